@@ -93,7 +93,9 @@ function eventReader(route: Route, expected: number): AnswerReader {
       const flawBefore = progress.flaw
       parser.feed('\n\n')
       if (!endsAnEvent && progress.flaw === 'malformed') progress.flaw = flawBefore
-      return verdictOf(progress, endsAnEvent && progress.finished && (progress.ended || route.terminal === 'close'))
+      // Gemini has no terminal event, and old servers put a stop reason on every chunk. Its last one has the usage.
+      const ended = route.terminal === 'close' ? progress.usage !== undefined : progress.ended
+      return verdictOf(progress, endsAnEvent && progress.finished && ended)
     },
   }
 }

@@ -14,7 +14,7 @@ import type { Judge, PassReason, Progress, Route, Usage } from './types.ts'
 
 const NEUTRAL = ['metadata', 'service_tier', 'cache_control']
 const SERVER_STATE = ['container', 'thread', 'resumption', 'fallback_credit_token']
-const CLIENT_TOOL = /^(custom|(bash|text_editor|computer|memory)_\d{8})$/
+const CLIENT_TOOL = /^(custom|(bash|text_editor|computer|memory|wait|computer_toolset|browser_toolset)_\d{8})$/
 const INLINE_SOURCES = ['base64', 'text', 'content']
 const STOP_REASONS = ['end_turn', 'stop_sequence', 'tool_use']
 const ERROR_TYPES: Record<number, string> = {
