@@ -1,0 +1,21 @@
+export {
+  createPrefixPlanner,
+  defaultPrefixPlanner,
+  type PlannerOptions,
+  type PlanOptions,
+  type PlanReason,
+  type PrefixPlan,
+  type PrefixPlanner,
+  planPrefix,
+} from './planner.ts'
+export type { PrefixUsage } from './provider-cache.ts'
+export { type Lifetime, type PrefixRules, type PromptApi, prefixRules, type RuleOverrides } from './rules.ts'
+export {
+  createPrefixSimulator,
+  type HashedPrompt,
+  type MarkerStrategy,
+  type PrefixSimulator,
+  type SendOptions,
+  type SimulatorOptions,
+} from './simulator.ts'
+export { estimateTokens } from './tokens.ts'

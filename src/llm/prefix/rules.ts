@@ -1,0 +1,238 @@
+import { type Duration, parseDuration } from '../../base/duration.ts'
+import { checkOption, checkOptions } from '../../base/options.ts'
+
+export type PromptApi = 'chat' | 'responses' | 'messages' | 'generate'
+export type Section = 'tools' | 'system' | 'messages'
+
+export interface Lifetime {
+  /** As the provider spells it in a marker. */
+  readonly ttl: Duration
+  /** The price of a written token, as a multiple of the input price. */
+  readonly write: number
+  /** Set when only one API offers it. */
+  readonly only?: PromptApi
+}
+
+/** How one model's prompt cache works. */
+export interface PrefixRules {
+  readonly provider: 'openai' | 'anthropic' | 'gemini'
+  /** The day on which the figures were checked. */
+  readonly asOf: string
+  /** Set where the provider's figures were not found, and those of the model before stand in. */
+  readonly assumed?: boolean
+  /** A shorter prefix is not cached. */
+  readonly minTokens: number
+  /** Markers that one request may write. With 0 the provider caches by itself, at every `interval`. */
+  readonly maxMarkers: number
+  /** How many places before a marker are searched for an entry: blocks on Anthropic, message ends on OpenAI. */
+  readonly lookback: number
+  /** Reads are rounded down to a multiple of this many tokens. */
+  readonly interval: number
+  /** The default, then at most one that is longer. */
+  readonly lifetimes: readonly [Lifetime, Lifetime?]
+  /** The price of a read token, as a multiple of the input price. */
+  readonly read: number
+  /** Request fields whose change breaks the prefix, under the section from which it breaks. The model always does. */
+  readonly breaks: Readonly<Partial<Record<Section, readonly string[]>>>
+  /** This model's tokens for each token of OpenAI's o200k encoding. */
+  readonly tokenScale: number
+  /** Tokens assumed for an image. */
+  readonly imageTokens: number
+}
+
+/** By model name. Each starts from the built-in rules of that model, or of the one that `like` names. */
+export type RuleOverrides = Readonly<Record<string, Partial<PrefixRules> & { readonly like?: string }>>
+
+const asOf = '2027-01-02'
+
+const openaiAutomatic: PrefixRules = {
+  provider: 'openai',
+  asOf,
+  minTokens: 1024,
+  maxMarkers: 0,
+  lookback: 0,
+  interval: 128,
+  lifetimes: [{ ttl: '30m', write: 1 }],
+  read: 0.1,
+  breaks: {
+    tools: [
+      'prompt_cache_key',
+      'service_tier',
+      'parallel_tool_calls',
+      'reasoning_effort',
+      'reasoning.effort',
+      'verbosity',
+      'text.verbosity',
+    ],
+    system: ['response_format', 'text.format'],
+  },
+  tokenScale: 1,
+  imageTokens: 765,
+}
+
+const openaiMarked: PrefixRules = {
+  ...openaiAutomatic,
+  maxMarkers: 4,
+  lookback: 20,
+  interval: 1,
+  lifetimes: [
+    { ttl: '30m', write: 1.25 },
+    { ttl: '12h', write: 2.5, only: 'responses' },
+  ],
+}
+
+const claude: PrefixRules = {
+  provider: 'anthropic',
+  asOf,
+  minTokens: 1024,
+  maxMarkers: 4,
+  lookback: 20,
+  interval: 1,
+  lifetimes: [
+    { ttl: '5m', write: 1.25 },
+    { ttl: '1h', write: 2 },
+  ],
+  read: 0.1,
+  breaks: { system: ['speed'], messages: ['tool_choice', 'thinking', 'output_config.effort'] },
+  tokenScale: 1.1,
+  imageTokens: 1500,
+}
+const newerClaude: PrefixRules = { ...claude, minTokens: 512, tokenScale: 1.5 }
+
+const gemini: PrefixRules = {
+  provider: 'gemini',
+  asOf,
+  minTokens: 4096,
+  maxMarkers: 0,
+  lookback: 0,
+  interval: 1,
+  // Google states no lifetime for implicit caching.
+  lifetimes: [{ ttl: '5m', write: 1 }],
+  read: 0.1,
+  breaks: { tools: ['cachedContent', 'toolConfig'] },
+  tokenScale: 1,
+  imageTokens: 1120,
+}
+
+const each = (models: string, rules: PrefixRules) => Object.fromEntries(models.split(' ').map((name) => [name, rules]))
+
+/** A name also covers its variants and snapshots (`gpt-5` covers `gpt-5-mini`), but never a later version. */
+export const prefixRules: Readonly<Record<string, PrefixRules>> = Object.freeze({
+  ...each('gpt-4o o1 o3-mini', { ...openaiAutomatic, read: 0.5 }),
+  ...each('gpt-4.1 o3 o4-mini', { ...openaiAutomatic, read: 0.25 }),
+  ...each('gpt-5 gpt-5.1 gpt-5.2 gpt-5.3 gpt-5.4', openaiAutomatic),
+  ...each('gpt-5.5', { ...openaiAutomatic, interval: 2048 }),
+  ...each('gpt-5.6 gpt-6 gpt-6.1', openaiMarked),
+  ...each('gpt-6.1-sol gpt-6.1-terra', { ...openaiMarked, read: 0.05 }),
+  ...each('gpt-6.2 gpt-6.3', { ...openaiMarked, assumed: true }),
+
+  ...each('claude-3-5-sonnet claude-3-7-sonnet claude-opus-4 claude-opus-4-0 claude-opus-4-1', claude),
+  ...each('claude-sonnet-4 claude-sonnet-4-0 claude-sonnet-4-5 claude-sonnet-4-6', claude),
+  ...each('claude-3-5-haiku', { ...claude, minTokens: 2048 }),
+  ...each('claude-opus-4-5 claude-opus-4-6 claude-haiku-4-5', { ...claude, minTokens: 4096 }),
+  ...each('claude-opus-4-7 claude-mythos-preview', { ...newerClaude, minTokens: 2048 }),
+  ...each('claude-opus-4-8 claude-sonnet-5', { ...newerClaude, minTokens: 1024 }),
+  ...each('claude-opus-5 claude-haiku-5-5 claude-fable-5 claude-mythos-5', newerClaude),
+  ...each('claude-opus-5-5 claude-sonnet-5-5', { ...newerClaude, read: 0.05 }),
+  ...each('claude-fable-5-1 claude-mythos-5-1', { ...newerClaude, read: 0.025 }),
+  ...each('claude-opus-5-6 claude-sonnet-5-6', { ...newerClaude, read: 0.05, assumed: true }),
+  ...each('claude-fable-5-2 claude-mythos-5-2', { ...newerClaude, read: 0.025, assumed: true }),
+
+  ...each('gemini-2.5', { ...gemini, minTokens: 2048, imageTokens: 258 }),
+  ...each('gemini-3 gemini-3.1 gemini-3.5 gemini-3.6 gemini-3.7 gemini-3.8', gemini),
+  ...each('gemini-4', { ...gemini, read: 0.05 }),
+})
+
+/** Stands in where no model is known: keeps every prefix for ever, so it shows the most that a cache could read. */
+export const idealRules: PrefixRules = {
+  ...openaiAutomatic,
+  minTokens: 0,
+  interval: 1,
+  lifetimes: [{ ttl: Number.POSITIVE_INFINITY, write: 1 }],
+  breaks: {},
+}
+
+export const providerOf = (api: PromptApi): PrefixRules['provider'] =>
+  api === 'messages' ? 'anthropic' : api === 'generate' ? 'gemini' : 'openai'
+
+export interface Term extends Lifetime {
+  readonly ms: number
+}
+
+/** A model's rules as they hold on one API. */
+export interface ApiRules extends PrefixRules {
+  readonly terms: readonly [Term, ...Term[]]
+}
+
+export type RuleBook = (model: string, api?: PromptApi) => ApiRules | undefined
+
+export function createRuleBook(overrides: RuleOverrides = {}): RuleBook {
+  checkOption(typeof overrides === 'object' && overrides !== null, 'rules', 'an object of rules by model name')
+  const table = new Map(Object.entries(prefixRules))
+  for (const [model, override] of Object.entries(overrides)) {
+    const where = `rules['${model}']`
+    checkOptions(override, [...Object.keys(claude), 'assumed', 'like'], where)
+    const base = find(table, override.like ?? model)
+    checkOption(base !== undefined, `${where}.like`, "a known model to start from, such as 'claude-sonnet-4-6'")
+    table.set(model, checked({ ...base, ...override }, where))
+  }
+  const resolved = new Map<PrefixRules, Partial<Record<PromptApi | 'any', ApiRules>>>()
+  return (model, api) => {
+    const rules = find(table, model)
+    // A Claude model behind an OpenAI-style API follows the rules of whoever translates for it.
+    if (!rules || (api && rules.provider !== providerOf(api))) return undefined
+    const byApi = resolved.get(rules) ?? {}
+    resolved.set(rules, byApi)
+    byApi[api ?? 'any'] ??= onApi(rules, api)
+    return byApi[api ?? 'any']
+  }
+}
+
+export function onApi(rules: PrefixRules, api?: PromptApi): ApiRules {
+  const term = (lifetime: Lifetime): Term => ({ ...lifetime, ms: parseDuration(lifetime.ttl, 'ttl') })
+  const [usual, longer] = rules.lifetimes
+  const offered = longer && (longer.only === undefined || longer.only === api)
+  return { ...rules, terms: offered ? [term(usual), term(longer)] : [term(usual)] }
+}
+
+const LONGEST_NAME = 200
+
+function find(table: ReadonlyMap<string, PrefixRules>, model: string): PrefixRules | undefined {
+  if (typeof model !== 'string' || model.length > LONGEST_NAME) return undefined
+  let name = model.replace(/^(models\/|ft:)/, '')
+  while (!table.has(name)) {
+    const cut = Math.max(name.lastIndexOf('-'), name.lastIndexOf('@'), name.lastIndexOf(':'))
+    if (cut < 0) return undefined
+    const dropped = name.slice(cut + 1)
+    name = name.slice(0, cut)
+    // In claude-opus-5-9 the 9 is a version, not a variant of claude-opus-5.
+    if (table.has(name) && /^\d\d?$/.test(dropped)) return undefined
+  }
+  return table.get(name)
+}
+
+function checked(rules: PrefixRules, where: string): PrefixRules {
+  const { provider, lifetimes, breaks } = rules
+  checkOption(['openai', 'anthropic', 'gemini'].includes(provider), `${where}.provider`, 'openai, anthropic or gemini')
+  for (const name of ['minTokens', 'maxMarkers', 'lookback', 'read', 'imageTokens'] as const) {
+    checkOption(Number.isFinite(rules[name]) && rules[name] >= 0, `${where}.${name}`, 'a number, 0 or more')
+  }
+  for (const name of ['interval', 'tokenScale'] as const) {
+    checkOption(Number.isFinite(rules[name]) && rules[name] > 0, `${where}.${name}`, 'a number above 0')
+  }
+  checkOption(provider !== 'gemini' || rules.maxMarkers === 0, `${where}.maxMarkers`, '0, as Gemini has no markers')
+  const expected = "one or two of { ttl, write }, the shorter first, such as [{ ttl: '5m', write: 1.25 }]"
+  checkOption(Array.isArray(lifetimes) && [1, 2].includes(lifetimes.length), `${where}.lifetimes`, expected)
+  let shorter = 0
+  for (const lifetime of lifetimes) {
+    checkOptions(lifetime, ['ttl', 'write', 'only'], `${where}.lifetimes`)
+    const { ttl, write } = lifetime as Lifetime
+    const ms = parseDuration(ttl, `${where}.lifetimes.ttl`)
+    checkOption(ms > shorter && Number.isFinite(write) && write >= 0, `${where}.lifetimes`, expected)
+    shorter = ms
+  }
+  checkOptions(breaks, ['tools', 'system', 'messages'], `${where}.breaks`)
+  const areNames = (fields: unknown) => Array.isArray(fields) && fields.every((field) => typeof field === 'string')
+  checkOption(Object.values(breaks).every(areNames), `${where}.breaks`, 'lists of field names')
+  return rules
+}
