@@ -22,7 +22,6 @@ export type ErrorCode =
   | 'cycle'
   | 'shared_target'
   | 'foreign_chunk'
-  | 'run_ended'
   | 'closed'
   // Stores and what they hold.
   | 'store_unavailable'

@@ -80,7 +80,7 @@ export interface StoreErrorEvent {
   readonly message: string
 }
 
-/** Raised once for each task and code. With no listener it goes to `console.warn`. */
+/** Raised once for each task and code. It goes to `console.warn` as well. */
 export interface WarningEvent {
   readonly type: 'warning'
   readonly tenant: string | undefined

@@ -10,7 +10,7 @@ export interface Host {
   after(milliseconds: number, action: () => void, background?: boolean): () => void
   /** In [0, 1). */
   random(): number
-  /** Unique, of `[a-z0-9-]`. */
+  /** A random UUID. */
   id(): string
 }
 
@@ -27,4 +27,8 @@ export const realHost: Host = {
   },
   random: () => Math.random(),
   id: () => randomUUID(),
+}
+
+export function sleep(host: Host, milliseconds: number): Promise<void> {
+  return new Promise((resolve) => host.after(milliseconds, resolve))
 }

@@ -23,6 +23,9 @@ export interface Owner {
   readonly varyBy?: Readonly<Record<string, unknown>>
 }
 
+/** Each version by name: as it was given when it is a number or short text, otherwise as `sha256:` and its hash. */
+export type VersionLabels = Readonly<Record<string, string | number | boolean | null>>
+
 export interface NestedRun {
   readonly id: string
   readonly task: string
@@ -39,10 +42,7 @@ export interface Provenance {
   readonly layer: Layer
   readonly inputHash: string
   readonly sample?: number
-  /** The hash of each version, `code` included. */
-  readonly versions: Readonly<Record<string, string>>
-  /** The versions that are numbers or short text, as they were given. */
-  readonly labels: Readonly<Record<string, string | number>>
+  readonly versions: VersionLabels
   /** Entities, access labels and evidence include those of nested runs at every depth. */
   readonly entities: readonly string[]
   readonly access: readonly string[]

@@ -14,7 +14,7 @@ export type MissReason =
   | 'refresh'
 
 /** Why the cache was not asked, or could not be. */
-export type BypassReason = 'mode_off' | 'observe' | 'store_unavailable' | 'erased'
+export type BypassReason = 'mode_off' | 'observe' | 'store_unavailable' | 'clock_lost' | 'passed_through'
 
 /** Why a computed result was not stored. */
 export type UnstoredReason =

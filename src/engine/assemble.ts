@@ -1,0 +1,95 @@
+/** Puts a computation's result and its trace together as an entry. */
+import type { Host } from '../base/host.ts'
+import type { Owner, Provenance, RunStatus } from '../base/provenance.ts'
+import type { Stamp } from '../stores/types.ts'
+import { copier, copy, freeze } from '../value/copy.ts'
+import type { Call } from './call.ts'
+import type { Draft } from './draft.ts'
+import type { Entry, Trail } from './entry.ts'
+import type { Frame } from './frame.ts'
+import { runMark } from './marks.ts'
+import type { Trace } from './trace.ts'
+
+/** Estimates of memory: a provenance record with its hashes, and one item in a list of names or labels. */
+const RECORD_BYTES = 1000
+const ITEM_BYTES = 100
+
+export interface Finished {
+  readonly names: readonly string[]
+  readonly access: readonly string[]
+  readonly validAt: Stamp | undefined
+  /** The authority's time, where it could be read. */
+  readonly now: number
+}
+
+export function assemble(call: Call, frame: Frame, draft: Draft, finished: Finished): Entry {
+  const { trace } = frame
+  const provenance = provenanceOf(call, frame, draft, finished)
+  const steps = [...trace.steps.values()]
+  const items = finished.names.length + trace.entities.size + 3 * trace.evidence.size
+  return {
+    provenance,
+    state: draft.state,
+    source: draft.source,
+    retryAfter: draft.retryAfter,
+    value: draft.value,
+    copy: draft.captured ? copier(draft.value) : constant(draft.value),
+    validAt: finished.validAt,
+    names: [...finished.names, runMark(provenance.id)],
+    dependencies: [...trace.dependencies.values()],
+    trail: constant<Trail>({ input: call.known.input, inputSize: call.known.size, live: call.live, steps }),
+    size: draft.size + trace.nestedInputSize + RECORD_BYTES * (1 + steps.length) + ITEM_BYTES * items,
+  }
+}
+
+// Made apart from `assemble`, so that an entry does not keep the call and its context alive.
+const constant =
+  <T>(value: T) =>
+  () =>
+    value
+
+function provenanceOf(call: Call, frame: Frame, draft: Draft, { access, now }: Finished): Provenance {
+  const { engine, task, scope } = call
+  const { trace } = frame
+  const lifetime = Math.min(draft.state === 'absent' ? task.absentFor || call.ttl : call.ttl, engine.retentionOf(scope))
+  const expiresAt = Math.min(trace.expiresAt, now + lifetime)
+  const sample = call.samples.at(-1)
+  const isPriced = trace.ownUsd !== undefined || trace.nestedUsd !== undefined
+  // The inputs of a batch share its cost and its time equally.
+  const share = frame.keys.length
+  return freeze({
+    id: runId(engine.host, now),
+    key: call.address.key,
+    owner: ownerOf(call),
+    task: task.name,
+    layer: task.layer,
+    inputHash: call.known.inputHash,
+    ...(sample !== undefined && { sample }),
+    versions: call.versions.labels,
+    entities: [...trace.entities],
+    access,
+    evidence: [...trace.evidence.values()],
+    nested: [...trace.nested.values()],
+    producedAt: now,
+    expiresAt: expiresAt === Infinity ? undefined : expiresAt,
+    status: statusOf(draft, trace),
+    cost: isPriced ? { usd: ((trace.ownUsd ?? 0) + (trace.nestedUsd ?? 0)) / share } : undefined,
+    durationMs: frame.durationMs / share,
+  })
+}
+
+function ownerOf({ task, tenant, varyBy }: Call): Owner {
+  const owner = task.shared === undefined ? { tenant } : { shared: task.shared }
+  return varyBy ? { ...owner, varyBy: copy(varyBy) } : owner
+}
+
+function statusOf({ state }: Draft, trace: Trace): RunStatus {
+  if (state === 'found' || state === 'absent') return trace.partial ? 'partial' : 'complete'
+  return state === 'incomplete' ? 'partial' : 'failed'
+}
+
+/** A version 7 UUID: it starts with the time, so the ledger's records sort by it. */
+function runId(host: Host, now: number): string {
+  const time = Math.floor(now).toString(16).padStart(12, '0')
+  return `${time.slice(0, 8)}-${time.slice(8)}-7${host.id().slice(15)}`
+}

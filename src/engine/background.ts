@@ -1,0 +1,29 @@
+import { deferred } from '../base/maybe.ts'
+
+/** Work that outlives the call that began it. The host is told to wait for it, and so is `close`. */
+export class Background {
+  readonly #waitUntil: ((work: Promise<unknown>) => void) | undefined
+  #running = 0
+  #idle = deferred()
+
+  constructor(waitUntil: ((work: Promise<unknown>) => void) | undefined) {
+    this.#waitUntil = waitUntil
+  }
+
+  /** The work reports its own failures. */
+  add(work: Promise<unknown>): void {
+    this.#running++
+    const settled = work.then(this.#finished, this.#finished)
+    this.#waitUntil?.(settled)
+  }
+
+  async idle(): Promise<void> {
+    if (this.#running > 0) await this.#idle.promise
+  }
+
+  readonly #finished = (): void => {
+    if (--this.#running > 0) return
+    this.#idle.resolve()
+    this.#idle = deferred()
+  }
+}

@@ -1,0 +1,123 @@
+import { type Deferred, deferred } from '../base/maybe.ts'
+import { capture, MAX_BYTES, Uncapturable } from '../value/capture.ts'
+import { copy } from '../value/copy.ts'
+
+/** A reader's place in a feed. */
+export interface Cursor {
+  position: number
+}
+
+/** Sizes here estimate the heap, which is more than the payload that the limit on a value counts. */
+const MOST_HELD_BYTES = 2 * MAX_BYTES
+
+/**
+ * The chunks of a stream that is being computed, for every call that reads it. The producer runs no further ahead than
+ * the fastest reader. Once the stream is too large to store, it waits for the slowest, and chunks are let go.
+ */
+export class Feed {
+  /** From position `#dropped` on. */
+  readonly chunks: unknown[] = []
+  /** Chunks that could not be copied. */
+  readonly #originals = new Set<unknown>()
+  readonly #cursors = new Set<Cursor>()
+  #dropped = 0
+  #size = 0
+  /** How many chunks readers have asked for. The first is always wanted, as it shows that there is a stream. */
+  #wanted = 1
+  #ended = false
+  #changed: Deferred<void> | undefined
+  /** A name or label was declared after the first chunk, so what the stream rests on is not known until its end. */
+  declaredLate = false
+
+  get overflowed(): boolean {
+    return this.#size > MOST_HELD_BYTES
+  }
+
+  /** Whether another call could be given its own copy of every chunk so far. */
+  get replayable(): boolean {
+    return !this.overflowed && this.#originals.size === 0
+  }
+
+  get #length(): number {
+    return this.#dropped + this.chunks.length
+  }
+
+  push(chunk: unknown): void {
+    try {
+      const { value, size } = capture(chunk, 'value')
+      this.chunks.push(value)
+      this.#size += size
+    } catch (error) {
+      if (!(error instanceof Uncapturable)) throw error
+      this.chunks.push(chunk)
+      this.#originals.add(chunk)
+    }
+    this.#notify()
+  }
+
+  /** Resolves when the next chunk should be made. `false` when the flight has ended. */
+  async demanded(): Promise<boolean> {
+    while (!this.#ended && !this.#isWanted()) await this.#nextChange()
+    return !this.#ended
+  }
+
+  /** Resolves with the first chunk, or to `false` when the stream ends without one. */
+  async started(): Promise<boolean> {
+    while (!this.#ended && this.#length === 0) await this.#nextChange()
+    return this.#length > 0
+  }
+
+  /** For a call that waits for the whole stream, and must not depend on the pace of those who read it. */
+  drain(): void {
+    this.#wanted = Infinity
+    this.#notify()
+  }
+
+  end(): void {
+    this.#ended = true
+    this.#notify()
+  }
+
+  attach(): Cursor {
+    const cursor = { position: 0 }
+    this.#cursors.add(cursor)
+    return cursor
+  }
+
+  detach(cursor: Cursor): void {
+    this.#cursors.delete(cursor)
+    this.#notify()
+  }
+
+  async read(cursor: Cursor): Promise<IteratorResult<unknown, undefined>> {
+    this.#wanted = Math.max(this.#wanted, cursor.position + 1)
+    this.#notify()
+    while (cursor.position >= this.#length && !this.#ended && this.#cursors.has(cursor)) await this.#nextChange()
+    if (cursor.position >= this.#length || !this.#cursors.has(cursor)) return { done: true, value: undefined }
+    return { done: false, value: this.copyOf(this.chunks[cursor.position++ - this.#dropped]) }
+  }
+
+  copyOf(chunk: unknown): unknown {
+    return this.#originals.has(chunk) ? chunk : copy(chunk)
+  }
+
+  #isWanted(): boolean {
+    if (this.#wanted <= this.#length) return false
+    if (!this.overflowed) return true
+    if ([...this.#cursors].some((cursor) => cursor.position < this.#length)) return false
+    this.#dropped = this.#length
+    this.chunks.length = 0
+    this.#originals.clear()
+    return true
+  }
+
+  #nextChange(): Promise<void> {
+    this.#changed ??= deferred()
+    return this.#changed.promise
+  }
+
+  #notify(): void {
+    this.#changed?.resolve()
+    this.#changed = undefined
+  }
+}

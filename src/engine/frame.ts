@@ -1,0 +1,90 @@
+import { Cancellation } from '../base/cancellation.ts'
+import { SameworldError } from '../base/errors.ts'
+import type { Call } from './call.ts'
+import type { Flight } from './flight.ts'
+import { Run } from './run.ts'
+import { Trace } from './trace.ts'
+
+/** How the user's function ended. */
+export type Returned =
+  | { readonly how: 'returned'; readonly value: unknown }
+  | { readonly how: 'threw' | 'aborted'; readonly error: unknown }
+  | { readonly how: 'timeout' }
+
+/** One execution of the user's code: the cache's side of a `run`. A batch is one frame for several keys. */
+export class Frame {
+  /** Gives the caller, task and versions. */
+  readonly call: Call
+  readonly keys: readonly string[]
+  readonly trace: Trace
+  readonly cancellation: Cancellation
+  /** The computations that its nested calls wait for, each with the number of them. */
+  readonly waitsFor = new Map<Flight, number>()
+  durationMs = 0
+
+  constructor(call: Call, keys: readonly string[], cancellation = new Cancellation(), trace = new Trace()) {
+    this.call = call
+    this.keys = keys
+    this.cancellation = cancellation
+    this.trace = trace
+  }
+
+  /** Ends as soon as the task's `timeout` passes or nobody waits any more, whether or not `work` heeds its signal. */
+  execute(work: (run: Run) => unknown): Promise<Returned> {
+    const { task, engine } = this.call
+    const startedAt = engine.host.elapsed()
+    return new Promise((resolve) => {
+      let ended = false
+      const end = (returned: Returned) => {
+        if (ended) return
+        ended = true
+        cancelTimeout?.()
+        this.trace.close()
+        this.durationMs = engine.host.elapsed() - startedAt
+        resolve(returned)
+      }
+      const timeOut = () => {
+        end({ how: 'timeout' })
+        this.cancellation.cancel(new DOMException(`Task '${task.name}' ran past its timeout.`, 'TimeoutError'))
+      }
+      const cancelTimeout = task.timeout === undefined ? undefined : engine.host.after(task.timeout, timeOut)
+      this.cancellation.onCancel((error) => end({ how: 'aborted', error }))
+      if (ended) return
+      const fail = (error: unknown) => end({ how: 'threw', error })
+      try {
+        Promise.resolve(work(new Run(this))).then((value) => end({ how: 'returned', value }), fail)
+      } catch (error) {
+        fail(error)
+      }
+    })
+  }
+
+  /** Refuses a nested call for a key that this frame or one above it is computing. */
+  checkNotAncestor(call: Call): void {
+    for (let frame: Frame | undefined = this; frame; frame = frame.call.parent) {
+      if (frame.keys.includes(call.address.key)) throw cycleError(call)
+    }
+  }
+
+  /** Notes that a nested call waits for `flight`, until the returned function is called. */
+  waitFor(flight: Flight): () => void {
+    // Two roots that each need the other would wait for ever, though neither is the other's ancestor.
+    const reached = new Set([flight.frame])
+    for (const frame of reached) for (const next of frame?.waitsFor.keys() ?? []) reached.add(next.frame)
+    if (reached.has(this)) throw cycleError(flight.call)
+    const count = (change: number) => {
+      const waiting = (this.waitsFor.get(flight) ?? 0) + change
+      if (waiting > 0) this.waitsFor.set(flight, waiting)
+      else this.waitsFor.delete(flight)
+    }
+    count(1)
+    return () => count(-1)
+  }
+}
+
+function cycleError({ task }: Call): SameworldError {
+  return new SameworldError(
+    'cycle',
+    `Task '${task.name}' needs its own result for the same input. Change the input of the nested call, or remove it.`,
+  )
+}

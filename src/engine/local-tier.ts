@@ -1,0 +1,124 @@
+import { hashValue } from '../key/encode.ts'
+import { InputIndex } from '../key/input-index.ts'
+import type { Address } from '../key/manifest.ts'
+import type { Entry } from './entry.ts'
+
+/** A captured input, with the entries held for it under each set of versions, `varyBy` values and sample. */
+export class KnownInput {
+  readonly input: unknown
+  readonly size: number
+  residents: Map<string, Resident> | undefined
+  #hash: string | undefined
+
+  constructor(input: unknown, size: number) {
+    this.input = input
+    this.size = size
+  }
+
+  /** Hashed on demand, so that a refused caller cannot make the cache do it. */
+  get inputHash(): string {
+    this.#hash ??= hashValue(this.input)
+    return this.#hash
+  }
+}
+
+/** Where an entry is kept, in this tier and in the entry store. */
+export interface Place {
+  readonly scope: string
+  readonly task: string
+  readonly known: KnownInput
+  readonly variant: string
+  readonly address: Address
+  readonly entryName: string
+  readonly pointerName: string
+}
+
+export interface Resident extends Place {
+  readonly entry: Entry
+  used: boolean
+}
+
+interface ScopeResidents {
+  readonly byTask: Map<string, InputIndex<KnownInput>>
+  readonly names: Set<string>
+}
+
+/** Maps, index nodes and names. */
+const RESIDENT_OVERHEAD = 900
+
+const sizeOf = (resident: Resident) => resident.entry.size + resident.known.size + RESIDENT_OVERHEAD
+
+/**
+ * Decoded entries within a byte budget, found from the caller's own input without hashing it. It may hold anything
+ * outdated: each hit is checked against the clock like any other. Eviction gives a used entry a second chance.
+ */
+export class LocalTier {
+  readonly #budget: number
+  readonly #scopes = new Map<string, ScopeResidents>()
+  readonly #byName = new Map<string, Resident>()
+  /** Kept between evictions, since a new iterator would walk over every deleted slot again. */
+  #hand = this.#byName.values()
+  #size = 0
+
+  constructor(budget: number) {
+    this.#budget = budget
+  }
+
+  recognize(scope: string, task: string, input: unknown): KnownInput | undefined {
+    return this.#scopes.get(scope)?.byTask.get(task)?.find(input)
+  }
+
+  get(entryName: string): Resident | undefined {
+    return this.#byName.get(entryName)
+  }
+
+  put(place: Place, entry: Entry): void {
+    const { scope, task, variant, address, entryName, pointerName } = place
+    this.drop(entryName)
+    if (entry.size + place.known.size > this.#budget) return
+    const known = this.#enter(place)
+    const resident = { scope, task, known, variant, address, entryName, pointerName, entry, used: false }
+    known.residents ??= new Map()
+    known.residents.set(variant, resident)
+    this.#byName.set(entryName, resident)
+    this.#size += sizeOf(resident)
+    while (this.#size > this.#budget) this.#advanceHand()
+  }
+
+  drop(entryName: string): void {
+    const resident = this.#byName.get(entryName)
+    if (resident === undefined) return
+    const { scope, task, known } = resident
+    this.#byName.delete(entryName)
+    this.#size -= sizeOf(resident)
+    known.residents?.delete(resident.variant)
+    const { byTask, names } = this.#scopes.get(scope) as ScopeResidents
+    names.delete(entryName)
+    if (known.residents?.size === 0) byTask.get(task)?.remove(known)
+    if (byTask.get(task)?.size === 0) byTask.delete(task)
+    if (names.size === 0) this.#scopes.delete(scope)
+  }
+
+  dropScope(scope: string): void {
+    for (const entryName of this.#scopes.get(scope)?.names ?? []) this.drop(entryName)
+  }
+
+  /** Gives the indexed copy of the input, which all its entries share. */
+  #enter({ scope, task, known, entryName }: Place): KnownInput {
+    const held: ScopeResidents = this.#scopes.get(scope) ?? { byTask: new Map(), names: new Set() }
+    const index = held.byTask.get(task) ?? new InputIndex<KnownInput>()
+    this.#scopes.set(scope, held)
+    held.byTask.set(task, index)
+    held.names.add(entryName)
+    const indexed = index.byHash(known.inputHash)
+    if (indexed === undefined) index.add(known)
+    return indexed ?? known
+  }
+
+  #advanceHand(): void {
+    const resident = this.#hand.next().value
+    if (resident === undefined) this.#hand = this.#byName.values()
+    else if (resident.used) resident.used = false
+    else this.drop(resident.entryName)
+  }
+}

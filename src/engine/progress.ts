@@ -1,0 +1,21 @@
+import type { Call } from './call.ts'
+import type { Flight } from './flight.ts'
+import { ALL_MARK, keyMark, outdatedBy, taskMark } from './marks.ts'
+import type { Trace } from './trace.ts'
+
+/** Every name whose invalidation ends a result of this call. */
+export function namesOf(call: Call, trace: Trace): string[] {
+  return [...new Set([ALL_MARK, taskMark(call.task.name), keyMark(call.address.key), ...trace.names])]
+}
+
+/** Whether a running computation is already known to be invalid. `false` proves nothing: it may name more yet. */
+export async function isOutdated({ call, frame, stamp }: Flight): Promise<boolean> {
+  if (frame === undefined || stamp === undefined) return false
+  try {
+    const clock = await call.engine.store.authority.clock(call.scope.id, namesOf(call, frame.trace), stamp)
+    return clock === undefined || outdatedBy(clock, stamp, frame.trace.entities.size > 0) !== undefined
+  } catch {
+    // The check after the computation meets the same failure, and reports it.
+    return false
+  }
+}

@@ -1,0 +1,47 @@
+/** Tells a call's parent and the listeners how it ended. */
+import type { Call } from './call.ts'
+import type { Trace } from './trace.ts'
+
+/** `status` is unset when the call threw before it had an answer. */
+export function report(call: Call, beganAt: number): void {
+  const { engine, task, served, outcome } = call
+  call.unlink()
+  call.options.batch?.pass(call)
+  if (call.parent) informParent(call, call.parent.trace)
+  if (!engine.events.active) return
+  const provenance = (served ?? outcome?.entry)?.provenance
+  engine.events.emit({
+    type: 'lookup',
+    tenant: call.tenant,
+    task: task.name,
+    layer: task.layer,
+    key: call.key,
+    cache: call.status ?? (call.computed || call.reason ? 'miss' : 'bypass'),
+    state: call.refusal?.state ?? served?.state ?? 'error',
+    reason: call.status ? call.reason : (call.reason ?? (call.cancellation.cancelled ? 'aborted' : 'threw')),
+    changes: call.changes.length > 0 ? call.changes : undefined,
+    nested: call.parent !== undefined,
+    durationMs: engine.host.elapsed() - beganAt,
+    computeMs: provenance?.durationMs,
+    costUsd: provenance?.cost?.usd,
+    spentUsd: call.spentUsd,
+    wouldHit: call.wouldHit,
+  })
+}
+
+function informParent(call: Call, trace: Trace): void {
+  const { task, served, outcome } = call
+  trace.unsettled--
+  // With no result there is no telling what the failure depended on.
+  if (served === undefined) {
+    trace.spoil('nested_failed', { partial: true, personal: true })
+    return
+  }
+  const { digest, labels } = call.declared
+  trace.inherit(served, task.builtin ? undefined : { digest, labels })
+  const how = { personal: outcome?.personal === true, stale: outcome?.stale === true }
+  if (served.provenance.status !== 'complete') trace.spoil('nested_failed', { ...how, partial: true })
+  if (task.decision) trace.spoil('nested_decision', { personal: true })
+  if (call.status === 'stale') trace.spoil('nested_stale', { stale: true })
+  if (outcome?.unstored) trace.spoil('nested_unstored', how)
+}

@@ -1,0 +1,105 @@
+/**
+ * Entries in the entry store and the local tier. Beside each entry lies a small pointer under its slot, which holds the
+ * versions that the question was last answered under, so that a miss can say which of them changed.
+ */
+import type { VersionLabels } from '../base/provenance.ts'
+import type { Reason } from '../base/reasons.ts'
+import type { SealingKey, Unopened } from '../tenancy/seal.ts'
+import type { Call } from './call.ts'
+import { type Dependency, decodeEntry, type Entry, encodeEntry } from './entry.ts'
+import type { Place } from './local-tier.ts'
+import type { Vault } from './vault.ts'
+
+export const ENTRY_PREFIX = 'e'
+export const POINTER_PREFIX = 'p'
+
+export interface Pointer {
+  readonly key: string
+  readonly versions: VersionLabels
+  readonly expiresAt: number | undefined
+  readonly access: readonly string[]
+  readonly dependencies: readonly Pick<Dependency, 'task' | 'access'>[]
+}
+
+const POINTER_BYTES = 500
+/** Prices time at $3.60 an hour, so that eviction can weigh a slow computation against a paid one. */
+const USD_PER_MS = 1e-6
+/** A pointer is worth more per byte than its entry, so it outlives it for a while and can tell of the eviction. */
+const POINTER_WORTH = 2
+
+export function placeOf(call: Call): Place {
+  const { scope, task, known, variant, address } = call
+  const entryName = ENTRY_PREFIX + address.key
+  return {
+    scope: scope.id,
+    task: task.name,
+    known,
+    variant,
+    address,
+    entryName,
+    pointerName: POINTER_PREFIX + address.slot,
+  }
+}
+
+/** Gives nothing when the store fails. */
+export async function readSealed({ engine, scope, tenant }: Call, name: string): Promise<Uint8Array | undefined> {
+  try {
+    return await engine.store.entries.get(scope.id, name)
+  } catch (error) {
+    return engine.survive(error, 'entries', tenant)
+  }
+}
+
+export function openEntry(key: SealingKey, name: string, sealed: Uint8Array): Entry | Unopened {
+  const plain = key.open(name, sealed)
+  return typeof plain === 'string' ? plain : decodeEntry(plain)
+}
+
+export function recomputeCost({ provenance }: Entry): number {
+  return (provenance.cost?.usd ?? 0) + Math.max(1, provenance.durationMs) * USD_PER_MS
+}
+
+/** Gives the reason when the entry was not stored. */
+export async function storeEntry(call: Call, vault: Vault, entry: Entry): Promise<Reason | undefined> {
+  const { engine, task, scope } = call
+  const { entries } = engine.store
+  const { key, versions, producedAt, expiresAt, access } = entry.provenance
+  const place = placeOf(call)
+  const { entryName, pointerName } = place
+  const retention = engine.retentionOf(scope)
+  const usefulFor = Math.min((expiresAt ?? Infinity) + task.staleFor - producedAt, retention)
+  const size = entry.size + call.known.size
+  const cost = recomputeCost(entry)
+  const dependencies = entry.dependencies.map(({ task, access }) => ({ task, access }))
+  const pointer: Pointer = { key, versions, expiresAt, access, dependencies }
+  try {
+    const [stored] = await Promise.all([
+      entries.set(scope.id, entryName, {
+        bytes: sealerOf(vault.key, entryName, entry),
+        size,
+        cost,
+        lifetime: finite(usefulFor),
+      }),
+      entries.set(scope.id, pointerName, {
+        bytes: pointerSealerOf(vault, pointerName, pointer),
+        size: POINTER_BYTES,
+        cost: (cost * POINTER_WORTH * POINTER_BYTES) / size,
+        lifetime: finite(Math.min(usefulFor + DAY_MS, retention)),
+      }),
+    ])
+    if (!stored) return 'too_large'
+  } catch (error) {
+    engine.survive(error, 'entries', call.tenant)
+    return 'store_unavailable'
+  }
+  engine.localTier.put(place, entry)
+  return undefined
+}
+
+const DAY_MS = 86_400_000
+
+export const finite = (milliseconds: number) => (milliseconds === Infinity ? undefined : Math.ceil(milliseconds))
+
+// Made apart from `storeEntry`: a store may keep these functions, and they must not keep the call and its context.
+const sealerOf = (key: SealingKey, name: string, entry: Entry) => () => key.seal(name, ...encodeEntry(entry))
+const pointerSealerOf = (vault: Vault, name: string, pointer: Pointer) => () => vault.seal(name, pointer)
