@@ -1,5 +1,6 @@
 import { equal } from '../value/equal.ts'
-import { ask, type Probe, probeBetween } from './probe.ts'
+import { matches, type Tape, tapeOf } from '../value/tape.ts'
+import { answerOf, ask, type Probe, probeBetween, reach } from './probe.ts'
 
 const MAX_BRANCHES = 16
 
@@ -9,10 +10,29 @@ interface Indexed {
   readonly inputHash: string
 }
 
+type Node<T extends Indexed> = Branch<T> | Leaf<T>
+
+class Leaf<T extends Indexed> {
+  readonly item: T
+  /** Made at the first hit, since many items never have one. */
+  private tape: Tape | undefined
+
+  constructor(item: T) {
+    this.item = item
+  }
+
+  holds(candidate: unknown): boolean {
+    if (this.tape !== undefined && matches(candidate, this.tape)) return true
+    if (!equal(candidate, this.item.input)) return false
+    this.tape ??= tapeOf(this.item.input)
+    return true
+  }
+}
+
 /** Has two children at least, by their answers to the probe. */
-class Branch<T> {
+class Branch<T extends Indexed> {
   readonly probe: Probe
-  readonly children = new Map<unknown, Branch<T> | T>()
+  readonly children = new Map<unknown, Node<T>>()
 
   constructor(probe: Probe) {
     this.probe = probe
@@ -25,7 +45,7 @@ class Branch<T> {
  */
 export class InputIndex<T extends Indexed> {
   private readonly hashes = new Map<string, T>()
-  private root: Branch<T> | T | undefined
+  private root: Node<T> | undefined
 
   get size(): number {
     return this.hashes.size
@@ -34,13 +54,21 @@ export class InputIndex<T extends Indexed> {
   /** Takes a raw input. `undefined` does not show absence: an item that lies too deep is found by `byHash` alone. */
   find(candidate: unknown): T | undefined {
     let node = this.root
+    let path: Probe['path'] | undefined
+    let part: unknown
     try {
-      while (node instanceof Branch) node = node.children.get(ask(node.probe, candidate))
+      while (node instanceof Branch) {
+        if (node.probe.path !== path) {
+          path = node.probe.path
+          part = reach(path, candidate)
+        }
+        node = node.children.get(answerOf(node.probe, part))
+      }
     } catch {
       // A getter threw. Capturing the input will report it.
       return undefined
     }
-    return node !== undefined && equal(candidate, node.input) ? node : undefined
+    return node?.holds(candidate) ? node.item : undefined
   }
 
   byHash(inputHash: string): T | undefined {
@@ -63,22 +91,24 @@ export class InputIndex<T extends Indexed> {
   }
 }
 
-function withItem<T extends Indexed>(node: Branch<T> | T | undefined, item: T, depth: number): Branch<T> | T {
-  if (node === undefined) return item
+function withItem<T extends Indexed>(node: Node<T> | undefined, item: T, depth: number, above?: Probe): Node<T> {
+  if (node === undefined) return new Leaf(item)
   if (node instanceof Branch) {
     const answer = ask(node.probe, item.input)
-    node.children.set(answer, withItem(node.children.get(answer), item, depth + 1))
+    node.children.set(answer, withItem(node.children.get(answer), item, depth + 1, node.probe))
     return node
   }
-  const probe = depth < MAX_BRANCHES && probeBetween(node.input, item.input)
+  const probe = depth < MAX_BRANCHES && probeBetween(node.item.input, item.input)
   if (!probe) return node
-  const branch = new Branch<T>(probe)
-  branch.children.set(ask(probe, node.input), node).set(ask(probe, item.input), item)
+  // One array for one path, so that `find` can tell that it is there already.
+  const samePlace = above?.path.length === probe.path.length && above.path.every((step, i) => step === probe.path[i])
+  const branch = new Branch<T>(samePlace ? { ...probe, path: above.path } : probe)
+  branch.children.set(ask(probe, node.item.input), node).set(ask(probe, item.input), new Leaf(item))
   return branch.children.size === 2 ? branch : node
 }
 
-function withoutItem<T extends Indexed>(node: Branch<T> | T | undefined, item: T): Branch<T> | T | undefined {
-  if (!(node instanceof Branch)) return node === item ? undefined : node
+function withoutItem<T extends Indexed>(node: Node<T> | undefined, item: T): Node<T> | undefined {
+  if (!(node instanceof Branch)) return node?.item === item ? undefined : node
   const answer = ask(node.probe, item.input)
   const child = withoutItem(node.children.get(answer), item)
   if (child) node.children.set(answer, child)

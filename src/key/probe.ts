@@ -15,9 +15,13 @@ export interface Probe {
 /** A Map takes -0 for 0. */
 const NEGATIVE_ZERO = Symbol('-0')
 
-/** The input's answer, fit to be a Map key. It runs the getters of a raw input, which may throw. */
+/** The input's answer, fit to be a Map key. */
 export function ask(probe: Probe, input: unknown): unknown {
-  const { path, asks, position } = probe
+  return answerOf(probe, reach(probe.path, input))
+}
+
+/** The part of the input at the end of the path. It runs the getters of a raw input, which may throw. */
+export function reach(path: Probe['path'], input: unknown): unknown {
   let value = input
   for (let i = 0; i < path.length; i++) {
     if (typeof value !== 'object' || value === null) return undefined
@@ -25,6 +29,10 @@ export function ask(probe: Probe, input: unknown): unknown {
     if (typeof step === 'number') value = (value as unknown[])[step]
     else value = step === null ? contentOf(value) : (value as Members)[step]
   }
+  return value
+}
+
+export function answerOf({ asks, position }: Probe, value: unknown): unknown {
   if (asks === 'kind') return typeof value === 'object' && value !== null ? kindOf(value) : typeof value
   if (typeof value === 'string') return asks === 'unit' ? textAt(value, position) : value.length
   if (typeof value !== 'object' || value === null) return Object.is(value, -0) ? NEGATIVE_ZERO : value

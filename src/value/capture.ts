@@ -1,4 +1,15 @@
-import { capturedKind, emptyOf, hasExtras, type Kind, kindOf, type Members, setMember, type Wrapper } from './kinds.ts'
+import {
+  capturedKind,
+  emptyOf,
+  hasExtras,
+  hasHoles,
+  type Kind,
+  kindOf,
+  type Members,
+  MOST_INLINE_MEMBERS,
+  setMember,
+  type Wrapper,
+} from './kinds.ts'
 import { detach, isLatin } from './text.ts'
 
 /** The limit on payload: characters, bytes, and a little for each member. It comes to about the size of the JSON. */
@@ -6,10 +17,8 @@ export const MAX_BYTES = 64 * 1024 * 1024
 export const MAX_DEPTH = 256
 
 const PAYLOAD = { member: 2, scalar: 3, container: 6 }
-/** What V8 spends on each, in bytes, on a 64-bit machine. */
-const HEAP = { slot: 8, number: 16, string: 24, object: 56, array: 48, hashed: 48, builtIn: 200 }
-/** An object with more members than this becomes a hash table. */
-const MOST_INLINE_MEMBERS = 16
+/** What V8 spends on each, in bytes, on a 64-bit machine, with its share of a copier's plan or an index's tape. */
+const HEAP = { slot: 16, member: 24, number: 16, string: 24, object: 104, array: 112, hashed: 48, builtIn: 200 }
 /** Once a value is this large, its larger parts are remembered, so that one reached by many paths is walked once. */
 const REMEMBER = { afterPayload: 256 * 1024, partsFrom: 256 }
 
@@ -125,7 +134,7 @@ class Walk {
     const copy = emptyOf(kind)
     for (const key of keys) {
       this.trail[depth] = key
-      this.spend(PAYLOAD.member + key.length, HEAP.slot + key.length)
+      this.spend(PAYLOAD.member + key.length, HEAP.member + key.length)
       setMember(copy, key, this.any(source[key]))
     }
     this.ancestors.pop()
@@ -135,7 +144,7 @@ class Walk {
   private array(source: unknown[]): unknown[] {
     const { length } = source
     this.spend(PAYLOAD.container + length * PAYLOAD.member, HEAP.array + length * HEAP.slot)
-    for (let i = 0; i < length; i++) if (!(i in source)) throw this.refusal('unsupported', 'an array with holes')
+    if (hasHoles(source)) throw this.refusal('unsupported', 'an array with holes')
     const items = Object.values(source)
     if (items.length !== length) throw this.refusal('unsupported', 'an array with extra properties')
     return this.items(source, items)

@@ -130,6 +130,7 @@ class Reader {
   }
 
   private text(encoding: BufferEncoding, length: unknown): string {
+    check(encoding !== 'utf16le' || Number(length) % 2 === 0)
     return this.bytes.toString(encoding, this.skip(length), this.offset)
   }
 
@@ -186,6 +187,7 @@ class Reader {
     if (wrapper.holds === 'bytes') return wrapper.wrap(this.block(detail))
     const content = this.revive(detail)
     check(wrapper.holds === (Array.isArray(content) ? 'list' : typeof content))
+    check(name !== 'Map' || (content as unknown[]).length % 2 === 0)
     return wrapper.wrap(content as Content)
   }
 }

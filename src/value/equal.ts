@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer'
-import { capturedKind, hasExtras, kindOf, type Members, ORDERED_KEY, type Wrapper } from './kinds.ts'
+import { capturedKind, hasExtras, hasOnlyItems, kindOf, type Members, ORDERED_KEY, type Wrapper } from './kinds.ts'
 
 const { hasOwnProperty: hasOwn } = Object.prototype
 
@@ -22,7 +22,8 @@ function same(candidate: unknown, captured: unknown, ordered: boolean): boolean 
   if (typeof candidate !== 'object' || candidate === null) return false
   const kind = kindOf(candidate)
   if (kind !== capturedKind(captured)) return false
-  if (kind === 'array') return sameArray(candidate as unknown[], captured as unknown[])
+  if (kind === 'array')
+    return sameItems(candidate as unknown[], captured as unknown[]) && hasOnlyItems(candidate as unknown[])
   if (typeof kind === 'string') return sameMembers(candidate as Members, captured as Members, ordered)
   return sameContent(candidate, captured, kind)
 }
@@ -39,20 +40,10 @@ function sameMembers(candidate: Members, captured: Members, ordered: boolean): b
   return count === keys.length
 }
 
-function sameArray(candidate: unknown[], captured: unknown[]): boolean {
-  return (
-    candidate.length === captured.length &&
-    sameItems(candidate, captured) &&
-    Object.values(candidate).length === captured.length
-  )
-}
-
 /** From the end, where conversations differ. */
 function sameItems(candidate: unknown[], captured: unknown[]): boolean {
-  for (let i = captured.length - 1; i >= 0; i--) {
-    const item = candidate[i]
-    if (!same(item, captured[i], false) || (item === undefined && !(i in candidate))) return false
-  }
+  if (candidate.length !== captured.length) return false
+  for (let i = captured.length - 1; i >= 0; i--) if (!same(candidate[i], captured[i], false)) return false
   return true
 }
 
@@ -60,6 +51,6 @@ function sameContent(candidate: object, captured: object, wrapper: Wrapper): boo
   if (hasExtras(candidate, wrapper)) return false
   const a = wrapper.unwrap(candidate)
   const b = wrapper.unwrap(captured)
-  if (Array.isArray(a) && Array.isArray(b)) return a.length === b.length && sameItems(a, b)
+  if (Array.isArray(a) && Array.isArray(b)) return sameItems(a, b)
   return wrapper.holds === 'bytes' ? Buffer.compare(a as Uint8Array, b as Uint8Array) === 0 : Object.is(a, b)
 }

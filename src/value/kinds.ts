@@ -21,6 +21,9 @@ export type Members = Record<string, unknown>
 /** A JSON Schema's order reaches the model, so the order of an object under this key is part of its identity. */
 export const ORDERED_KEY = 'properties'
 
+/** V8 turns an object that is given more members than this into a hash table. */
+export const MOST_INLINE_MEMBERS = 16
+
 const VIEWS = ['Int8', 'Uint8', 'Uint8Clamped', 'Int16', 'Uint16', 'Int32', 'Uint32', 'BigInt64', 'BigUint64']
   .concat('Float16', 'Float32', 'Float64')
   .map((element) => `${element}Array`)
@@ -140,6 +143,16 @@ export function wrapperNamed(name: string): Wrapper | undefined {
 /** Whether a built-in carries properties that its content leaves out. Listing a view's keys would list every index. */
 export function hasExtras(value: object, wrapper: Wrapper): boolean {
   return wrapper.holds !== 'bytes' && Object.keys(value).length > 0
+}
+
+export function hasHoles(array: unknown[]): boolean {
+  for (let i = 0; i < array.length; i++) if (!(i in array)) return true
+  return false
+}
+
+/** Whether the array has no holes and no extra properties. Listing its keys would make a string of every index. */
+export function hasOnlyItems(array: unknown[]): boolean {
+  return !hasHoles(array) && Object.values(array).length === array.length
 }
 
 export function emptyOf(kind: 'object' | 'bare'): Members {

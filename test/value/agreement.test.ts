@@ -1,0 +1,58 @@
+import fc from 'fast-check'
+import { expect, test } from 'vitest'
+import { canonicalBytes, hashValue } from '../../src/key/encode.ts'
+import { capture } from '../../src/value/capture.ts'
+import { decode, encode } from '../../src/value/codec.ts'
+import { copier, copy, freeze } from '../../src/value/copy.ts'
+import { equal } from '../../src/value/equal.ts'
+import { matches, tapeOf } from '../../src/value/tape.ts'
+import { anyValue, family, objectsIn, portrait, seeded } from './arbitraries.ts'
+
+test('capture, copy and the codec give the same value, in the same order, and share nothing with it', () => {
+  const property = fc.property(anyValue, (value) => {
+    const captured = capture(value, 'value').value
+    const again = copier(captured)
+    const bytes = encode(captured)
+    const copies = [captured, copy(captured), ...Array.from({ length: 4 }, again), decode(bytes)]
+    copies.push(copy(freeze(copy(captured))))
+    bytes.fill(0)
+    const seen = new Set(objectsIn(value))
+    for (const each of copies) {
+      expect(portrait(each, true)).toBe(portrait(value, true))
+      expect(equal(value, each) && equal(each, captured)).toBe(true)
+      expect(hashValue(each)).toBe(hashValue(captured))
+      for (const object of objectsIn(each)) {
+        expect(seen.has(object) || Object.isFrozen(object)).toBe(false)
+        seen.add(object)
+      }
+    }
+  })
+  fc.assert(property, seeded(1000))
+})
+
+test('comparison and the key tell close relatives apart exactly when they differ', () => {
+  const outcomes = { alike: 0, unlike: 0 }
+  const property = fc.property(family(4), (values) => {
+    const captured = capture(values[0], 'input').value
+    for (const other of values.slice(1)) {
+      const alike = portrait(other) === portrait(values[0])
+      outcomes[alike ? 'alike' : 'unlike']++
+      expect(equal(other, captured)).toBe(alike)
+      expect(hashValue(capture(other, 'input').value) === hashValue(captured)).toBe(alike)
+      expect(matches(other, tapeOf(captured)) && !alike).toBe(false)
+    }
+  })
+  fc.assert(property, seeded(3000))
+  expect(Math.min(outcomes.alike, outcomes.unlike)).toBeGreaterThan(1000)
+})
+
+test('the key encoding is injective', () => {
+  const owners = new Map<string, string>()
+  for (const value of fc.sample(family(5), seeded(4000)).flat()) {
+    const encoding = Buffer.from(canonicalBytes(capture(value, 'input').value)).toString('latin1')
+    expect(owners.get(encoding) ?? portrait(value)).toBe(portrait(value))
+    owners.set(encoding, portrait(value))
+  }
+  expect(owners.size).toBeGreaterThan(3000)
+  expect(new Set(owners.values()).size).toBe(owners.size)
+})
