@@ -4,6 +4,7 @@ import { SameworldError } from './base/errors.ts'
 import type { Listener } from './base/events.ts'
 import { type Host, realHost } from './base/host.ts'
 import { checkOption, checkOptions } from './base/options.ts'
+import { attachEconomics } from './economics/live.ts'
 import { Engine, type Mode } from './engine/engine.ts'
 import { type InvalidateOptions, type InvalidationTarget, invalidate } from './engine/invalidate.ts'
 import type { LedgerRecord } from './engine/ledger.ts'
@@ -84,6 +85,7 @@ export function createCacheOn<C extends Caller = AnyCaller>(host: Host, options:
     on: (listener, given = {}) => engine.events.on(boundListener(listener, given)),
     close: () => engine.close(),
   }
+  attachEconomics(engine)
   engines.set(cache, engine)
   return cache
 }
