@@ -67,7 +67,7 @@ function outlineObject(value: object, ordered: boolean, blocks: Blocks): string 
   const kind = capturedKind(value)
   if (kind === 'array') return outlineItems(value as unknown[], blocks)
   if (typeof kind === 'string') {
-    const keys = ordered ? Object.keys(value) : Object.keys(value).sort()
+    const keys = ordered ? Object.keys(value) : sorted(Object.keys(value))
     let text = `${kind === 'object' ? 'o' : 'b'}${keys.length}:`
     for (const key of keys)
       text += `${key.length}:${key}${outline((value as Members)[key], key === ORDERED_KEY, blocks)}`
@@ -85,4 +85,16 @@ function outlineItems(items: unknown[], blocks: Blocks): string {
   let text = `a${items.length}:`
   for (const item of items) text += outline(item, false, blocks)
   return text
+}
+
+/** By code unit, in place. For a few keys, insertion is several times faster than `sort`. */
+function sorted(keys: string[]): string[] {
+  if (keys.length > 12) return keys.sort()
+  for (let i = 1; i < keys.length; i++) {
+    const key = keys[i] as string
+    let at = i
+    for (; at > 0 && (keys[at - 1] as string) > key; at--) keys[at] = keys[at - 1] as string
+    keys[at] = key
+  }
+  return keys
 }

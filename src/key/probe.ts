@@ -7,10 +7,13 @@ type Step = string | number | null
 /** One cheap question about an input. Equal inputs answer alike. */
 export interface Probe {
   readonly path: Step[]
-  /** `outline`: a length, or a scalar itself. `unit`: the text or bytes at `position`. `key`: an object's key there. */
-  readonly asks: 'outline' | 'unit' | 'key' | 'kind'
+  /** `outline`: a scalar, a container's size, or text or bytes at `position`. `key`: an object's key there. */
+  readonly asks: 'outline' | 'key' | 'kind'
   readonly position: number
 }
+
+const STRETCH = 12
+const FNV_PRIME = 16_777_619
 
 /** A Map takes -0 for 0. */
 const NEGATIVE_ZERO = Symbol('-0')
@@ -34,10 +37,10 @@ export function reach(path: Probe['path'], input: unknown): unknown {
 
 export function answerOf({ asks, position }: Probe, value: unknown): unknown {
   if (asks === 'kind') return typeof value === 'object' && value !== null ? kindOf(value) : typeof value
-  if (typeof value === 'string') return asks === 'unit' ? textAt(value, position) : value.length
+  if (typeof value === 'string') return textAt(value, position)
   if (typeof value !== 'object' || value === null) return Object.is(value, -0) ? NEGATIVE_ZERO : value
   if (Array.isArray(value)) return value.length
-  if (ArrayBuffer.isView(value)) return asks === 'unit' ? bytesAt(value as Uint8Array, position) : value.byteLength
+  if (ArrayBuffer.isView(value)) return bytesAt(value as Uint8Array, position)
   if (asks === 'key') return Object.keys(value)[position]
   return Object.keys(value).length
 }
@@ -47,16 +50,19 @@ function contentOf(value: object): unknown {
   return typeof kind === 'object' ? kind.unwrap(value) : undefined
 }
 
-/** The character itself, and a digest of the next three, so that digits and other small alphabets branch widely. */
+/** A digest of the length and a short stretch, so that one branch parts many inputs. It fits V8's small integers. */
 function textAt(text: string, position: number): number {
-  if (position >= text.length) return -1
-  let next = 0
-  for (let i = Math.min(position + 3, text.length - 1); i > position; i--) next = next * 23 + text.charCodeAt(i)
-  return text.charCodeAt(position) | ((next & 0x3fff) << 16)
+  const end = Math.min(position + STRETCH, text.length)
+  let digest = text.length
+  for (let i = position; i < end; i++) digest = Math.imul(digest, FNV_PRIME) ^ text.charCodeAt(i)
+  return digest & 0x3fffffff
 }
 
 function bytesAt(bytes: Uint8Array, position: number): number {
-  return Number(bytes[position] ?? 0) | (Number(bytes[position + 1] ?? 0) << 8)
+  const end = Math.min(position + STRETCH, bytes.length)
+  let digest = bytes.length
+  for (let i = position; i < end; i++) digest = Math.imul(digest, FNV_PRIME) ^ Number(bytes[i])
+  return digest & 0x3fffffff
 }
 
 const probeOf = (asks: Probe['asks'], position = 0): Probe => ({ path: [], asks, position })
@@ -66,15 +72,13 @@ function under(step: Step, probe: Probe | undefined): Probe | undefined {
   return probe
 }
 
-/** A probe at the first place where two captured inputs differ, lengths before contents. */
+/** A probe at the first place where two captured inputs differ. An array's length comes before its items. */
 export function probeBetween(a: unknown, b: unknown, ordered = false): Probe | undefined {
   if (Object.is(a, b)) return undefined
   if (typeof a !== typeof b || (a === null) !== (b === null)) return probeOf('kind')
-  if (typeof a === 'string' && typeof b === 'string' && a.length === b.length) {
-    return probeOf(
-      'unit',
-      firstDifference(a.length, (from, to) => a.slice(from, to) === b.slice(from, to)),
-    )
+  if (typeof a === 'string' && typeof b === 'string') {
+    const alike = (from: number, to: number) => a.slice(from, to) === b.slice(from, to)
+    return probeOf('outline', firstDifference(Math.max(a.length, b.length), alike))
   }
   if (typeof a !== 'object') return probeOf('outline')
   const kind = capturedKind(a as object)
@@ -112,9 +116,9 @@ function betweenMembers(a: Members, b: Members, ordered: boolean): Probe | undef
 }
 
 function betweenBytes(a: Uint8Array, b: Uint8Array): Probe | undefined {
-  if (a.length !== b.length) return probeOf('outline')
+  const length = Math.max(a.length, b.length)
   const alike = (from: number, to: number) => Buffer.compare(a.subarray(from, to), b.subarray(from, to)) === 0
-  return alike(0, a.length) ? undefined : probeOf('unit', firstDifference(a.length, alike))
+  return alike(0, length) ? undefined : probeOf('outline', firstDifference(length, alike))
 }
 
 /** By halving, so that native comparison does the reading. There must be a difference. */

@@ -7,11 +7,11 @@ export function isLatin(text: string): boolean {
 
 /** V8 copies shorter strings itself. */
 const SHORTEST_SLICE = 13
-/** From here on V8 compares a slice, which it hands to memcmp, faster than a string in one piece. */
-const FASTER_AS_SLICE = 1024
 
-/** The same text in memory of its own: a slice would keep the whole of its parent alive. */
+/**
+ * The same text in memory of its own: a slice would keep the whole of its parent alive. Joining gives a string in one
+ * piece, which V8 also compares fastest.
+ */
 export function detach(text: string): string {
-  if (text.length < SHORTEST_SLICE) return text
-  return text.length < FASTER_AS_SLICE ? [text.slice(0, 1), text.slice(1)].join('') : ` ${text}`.slice(1)
+  return text.length < SHORTEST_SLICE ? text : [text.slice(0, 1), text.slice(1)].join('')
 }

@@ -66,19 +66,19 @@ test.each<[string, () => unknown[]]>([
 
 test('an input that answers every probe alike is not taken for the stored one', () => {
   const { index, items } = indexOf([
-    { q: 'a--------x', n: 1 },
-    { q: 'b--------x', n: 1 },
+    { q: 'a----------------x', n: 1 },
+    { q: 'b----------------x', n: 1 },
   ])
   for (let hits = 0; hits < 3; hits++) {
-    expect(index.find({ q: 'a--------y', n: 1 })).toBeUndefined()
-    expect(index.find({ q: 'a--------x' })).toBeUndefined()
-    expect(index.find({ q: 'a--------x', n: 1, more: 1 })).toBeUndefined()
-    expect(index.find({ n: 1, q: 'a--------x' })).toBe(items[0])
+    expect(index.find({ q: 'a----------------y', n: 1 })).toBeUndefined()
+    expect(index.find({ q: 'a----------------x' })).toBeUndefined()
+    expect(index.find({ q: 'a----------------x', n: 1, more: 1 })).toBeUndefined()
+    expect(index.find({ n: 1, q: 'a----------------x' })).toBe(items[0])
   }
 })
 
 test('past 16 branches an item is found by its hash alone', () => {
-  const inputs = numbered(40, (i) => `${'-'.repeat(i * 10)}x`.padEnd(400, '-'))
+  const inputs = numbered(40, (i) => `${'-'.repeat(i * 20)}x`.padEnd(800, '-'))
   const { index, items } = indexOf(inputs)
   expect(inputs.filter((input) => index.find(input))).toHaveLength(17)
   expect(items.every((item) => index.byHash(item.inputHash) === item)).toBe(true)
