@@ -1,5 +1,6 @@
 import type { Budgets } from '../eviction/budgets.ts'
 import { fits, makeRoom } from '../eviction/policy.ts'
+import { rankOf, worthOf } from '../eviction/rank.ts'
 import type { EntryStore, EntryWrite, Listed } from '../types.ts'
 import { Expiries } from './expiries.ts'
 import { type Held, MemoryShelves, SHELF_OVERHEAD } from './shelves.ts'
@@ -30,7 +31,8 @@ export function memoryEntries(budgets: Budgets, now: () => number): EntryStore {
   }
 
   function use(entry: Held): void {
-    entry.rank = age + ++entry.uses * entry.worth
+    entry.uses++
+    entry.rank = rankOf(age, entry)
   }
 
   return {
@@ -60,7 +62,7 @@ export function memoryEntries(budgets: Budgets, now: () => number): EntryStore {
       if (previous) remove(previous)
       makeRoom(shelves, budgets, scope, size + SHELF_OVERHEAD)
       const uses = previous?.uses ?? 0
-      const worth = write.cost / size
+      const worth = worthOf(write.cost, size)
       const entry: Held = {
         scope,
         name,

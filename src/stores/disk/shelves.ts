@@ -1,0 +1,145 @@
+import type { Shelf, Shelves } from '../eviction/policy.ts'
+import { PAGE_SIZE, type Table } from './table.ts'
+
+export const CONTENT = 'c'
+export const ENTRY = 'e'
+const BY_RANK = 'q'
+const BY_EXPIRY = 'x'
+const SHELF = 's'
+const BY_SIZE = 'z'
+const TOTALS = ['t', 'totals']
+
+/** `order` is the rank under which the entry is indexed. A use raises `rank` alone, and sorting waits for an eviction. */
+const FIELDS = ['length', 'size', 'worth', 'uses', 'rank', 'order', 'expires'] as const
+const TOTAL_FIELDS = ['bytes', 'count', 'age', 'budget'] as const
+const SWEEP_LIMIT = 1000
+
+export type Indexed = Record<(typeof FIELDS)[number], number> & { readonly scope: string; readonly name: string }
+
+export const readTotals = (table: Table) => table.numbers(TOTALS, TOTAL_FIELDS)
+
+export function readEntry(table: Table, scope: string, name: string): Indexed | undefined {
+  const fields = table.numbers([ENTRY, scope, name], FIELDS)
+  return fields && Object.assign(fields, { scope, name })
+}
+
+/** The file space that an entry takes: its content, in whole pages if large, and its rows in pages two thirds full. */
+export function footprint(scope: string, name: string, length: number): number {
+  const rows = 4 * (scope.length + name.length + 24) + 8 * FIELDS.length
+  const inline = length < PAGE_SIZE / 2 - 200
+  return (
+    Math.ceil(1.5 * (rows + (inline ? length : 0))) + (inline ? 0 : Math.ceil((length + 24) / PAGE_SIZE) * PAGE_SIZE)
+  )
+}
+
+/** Every tenant's entries during one write transaction, indexed as eviction needs them. End it with `save`. */
+export class DiskShelves implements Shelves<Indexed> {
+  bytes: number
+  count: number
+  age: number
+  readonly dropped: Indexed[] = []
+  readonly #table: Table
+  readonly #rotation: { after: string | undefined }
+
+  constructor(table: Table, rotation: { after: string | undefined }) {
+    this.#table = table
+    this.#rotation = rotation
+    const totals = readTotals(table)
+    this.bytes = totals?.bytes ?? 0
+    this.count = totals?.count ?? 0
+    this.age = totals?.age ?? 0
+  }
+
+  save(budget: number): void {
+    this.#table.put(TOTALS, [this.bytes, this.count, this.age, budget])
+  }
+
+  find(scope: string): Shelf<Indexed> | undefined {
+    const bytes = this.#bytesOf(scope)
+    return bytes > 0 ? { scope, bytes, coldest: () => this.#coldest(scope) } : undefined
+  }
+
+  largest(): Shelf<Indexed> {
+    return this.find(this.#table.under([BY_SIZE], 1)[0]?.[2] as string) as Shelf<Indexed>
+  }
+
+  next(): Shelf<Indexed> {
+    const following = (after?: string) => this.#table.names([SHELF], '', after, 1)[0]
+    this.#rotation.after = following(this.#rotation.after) ?? following()
+    return this.find(this.#rotation.after as string) as Shelf<Indexed>
+  }
+
+  evict(entry: Indexed): void {
+    this.age = Math.max(this.age, entry.rank)
+    this.drop(entry)
+  }
+
+  drop(entry: Indexed): void {
+    this.remove(entry)
+    this.dropped.push(entry)
+  }
+
+  sweep(): void {
+    for (const key of this.#table.keys([BY_EXPIRY], [BY_EXPIRY, Date.now()], SWEEP_LIMIT)) {
+      const entry = readEntry(this.#table, key[2] as string, key[3] as string)
+      if (entry) this.drop(entry)
+      this.#table.remove(key)
+    }
+  }
+
+  add(entry: Indexed, content: Uint8Array): void {
+    const { scope, name } = entry
+    this.#table.put([CONTENT, scope, name], [], content)
+    this.#file(entry)
+    if (entry.expires < Infinity) this.#table.put([BY_EXPIRY, entry.expires, scope, name], [])
+    this.#grow(scope, entry.size)
+  }
+
+  update(entry: Indexed): void {
+    this.#table.put(
+      [ENTRY, entry.scope, entry.name],
+      FIELDS.map((field) => entry[field]),
+    )
+  }
+
+  remove({ scope, name, size, order, expires }: Indexed): void {
+    this.#table.remove([CONTENT, scope, name])
+    this.#table.remove([ENTRY, scope, name])
+    this.#table.remove([BY_RANK, scope, order, name])
+    if (expires < Infinity) this.#table.remove([BY_EXPIRY, expires, scope, name])
+    this.#grow(scope, -size)
+  }
+
+  #file(entry: Indexed): void {
+    entry.order = entry.rank
+    this.#table.put([BY_RANK, entry.scope, entry.order, entry.name], [])
+    this.update(entry)
+  }
+
+  #coldest(scope: string): Indexed {
+    for (;;) {
+      const [key] = this.#table.under([BY_RANK, scope], 1)
+      const entry = key && readEntry(this.#table, scope, key[3] as string)
+      if (!entry) throw new Error('entries.mdb is damaged, and may be deleted while no process has the store open')
+      if (entry.order === entry.rank) return entry
+      this.#table.remove(key)
+      this.#file(entry)
+    }
+  }
+
+  #bytesOf(scope: string): number {
+    return this.#table.numbers([SHELF, scope], ['bytes'])?.bytes ?? 0
+  }
+
+  #grow(scope: string, growth: number): void {
+    const before = this.#bytesOf(scope)
+    const after = before + growth
+    this.bytes += growth
+    this.count += Number(after > 0) - Number(before > 0)
+    this.#table.remove([BY_SIZE, -before, scope])
+    if (after > 0) {
+      this.#table.put([SHELF, scope], [after])
+      this.#table.put([BY_SIZE, -after, scope], [])
+    } else this.#table.remove([SHELF, scope])
+  }
+}
