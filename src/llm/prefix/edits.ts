@@ -1,4 +1,5 @@
-import type { Json, Path } from './request.ts'
+import type { JsonObject } from '../providers/json.ts'
+import type { Path } from './request.ts'
 
 /** Sets a member of the object at `path`, or puts the string at `path` inside the JSON text `around`. */
 export type Edit =
@@ -14,8 +15,9 @@ function editAt(value: unknown, edit: Edit, depth: number): unknown {
   const step = edit.path[depth]
   if (typeof step === 'number')
     return (value as unknown[]).with(step, editAt((value as unknown[])[step], edit, depth + 1))
-  if (step !== undefined) return { ...(value as Json), [step]: editAt((value as Json)[step], edit, depth + 1) }
-  if ('set' in edit) return { ...(value as Json), [edit.set]: edit.to }
+  if (step !== undefined)
+    return { ...(value as JsonObject), [step]: editAt((value as JsonObject)[step], edit, depth + 1) }
+  if ('set' in edit) return { ...(value as JsonObject), [edit.set]: edit.to }
   return JSON.parse(edit.around.join(JSON.stringify(value)))
 }
 

@@ -122,6 +122,7 @@ export class History {
     const latest = seen.get(reached)
     const continues = latest?.role === 'end' && blocks.slice(reached + 1).some((block) => isReply(block.part.role))
     const instructionsEnd = places.findLast((index) => blocks[index]?.part.section !== 'messages')
+    const systemStart = places.find((index) => blocks[index]?.part.section === 'system')
     const toolsEnd = places.findLast((index) => blocks[index]?.part.section === 'tools')
 
     const kindAt = (index: number): Kind | undefined => {
@@ -130,7 +131,7 @@ export class History {
         const isFork = sighting.role === 'fork' || (index === reached && !continues)
         return isFork ? `shared_${this.#gap(sighting, now)}` : undefined
       }
-      if (index === instructionsEnd || index === toolsEnd) return 'instructions'
+      if (index === instructionsEnd || index === systemStart || index === toolsEnd) return 'instructions'
       if (index !== places.at(-1)) return index === places.at(-2) ? 'context' : undefined
       if (continues) return `turn_${this.#gap(latest, now)}`
       return mayCallTools(outline) && (latest || instructionsEnd === undefined) ? 'agent_opening' : 'question'

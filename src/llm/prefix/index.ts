@@ -1,3 +1,6 @@
+export type { PrefixCause } from '../../base/provider-events.ts'
+export { definePrompt, type Prompt, type PromptDefinition, type PromptParts, type PromptTool } from './builder.ts'
+export { type DiagnoseOptions, diagnosePrefix, type PrefixDiagnosis } from './diagnose.ts'
 export {
   createPrefixPlanner,
   defaultPrefixPlanner,

@@ -1,7 +1,8 @@
 import { SameworldError } from '../../base/errors.ts'
+import { isObject, type JsonObject } from '../providers/json.ts'
 import { isInstruction, type Part, partsOf } from './parts.ts'
-import { isObject, type Json, type PromptRequest } from './request.ts'
-import { RollingHash } from './rolling-hash.ts'
+import type { PromptRequest } from './request.ts'
+import { chain, RollingHash } from './rolling-hash.ts'
 import type { PrefixRules } from './rules.ts'
 import { estimateTokens } from './tokens.ts'
 
@@ -15,8 +16,10 @@ export interface Point {
 
 export interface Block extends Point {
   readonly part: Part
+  /** Of this part alone. */
+  readonly ownHash: number
   /** The marker that the request already has here. */
-  readonly marker: Json | undefined
+  readonly marker: JsonObject | undefined
 }
 
 export interface Outline extends PromptRequest {
@@ -31,7 +34,7 @@ export interface OutlineOptions {
   readonly steps?: Point[] | undefined
 }
 
-const MARKER_FIELDS = ['cache_control', 'prompt_cache_breakpoint']
+export const MARKER_FIELDS = ['cache_control', 'prompt_cache_breakpoint']
 const TEXT_TYPES = ['text', 'input_text', 'output_text']
 const IMAGE_TYPES = ['image', 'image_url', 'input_image', 'computer_screenshot']
 const FILE_TYPES = ['document', 'file', 'input_file', 'input_audio']
@@ -51,20 +54,25 @@ export function outlineOf(request: PromptRequest, rules: PrefixRules, options: O
 }
 
 class Reader {
-  readonly #hash = new RollingHash()
   readonly #rules: PrefixRules
   readonly #steps: Point[] | undefined
+  #hash = new RollingHash()
+  #before: number
   #tokens = 0
-  #marker: Json | undefined
+  #hasTools = false
+  #marker: JsonObject | undefined
 
   constructor(rules: PrefixRules, { scope = '', steps }: OutlineOptions) {
     this.#rules = rules
     this.#steps = steps
-    this.#hash.add(scope)
+    this.#before = this.#hash.add(scope).value
   }
 
   read(part: Part): Block {
     this.#marker = undefined
+    this.#hash = new RollingHash()
+    if (part.role === 'tools' && !this.#hasTools) this.#tokens += this.#rules.toolUseTokens
+    this.#hasTools ||= part.role === 'tools'
     if (part.role === 'setting') {
       this.#hash.add(part.path.join('.'))
       this.#value(part.value, FORMAT_FIELDS.includes(part.path.at(-1) as string), 0)
@@ -76,7 +84,9 @@ class Reader {
       }
       this.#block(part.value, 0)
     }
-    const block = { hash: this.#hash.add('').value, tokens: Math.round(this.#tokens), part, marker: this.#marker }
+    const ownHash = this.#hash.value
+    this.#before = chain(this.#before, ownHash)
+    const block = { hash: this.#before, ownHash, tokens: Math.round(this.#tokens), part, marker: this.#marker }
     this.#steps?.push(block)
     return block
   }
@@ -92,7 +102,7 @@ class Reader {
   }
 
   /** The order of a block's own fields does not reach the model. Inside a schema or a tool's input it does. */
-  #fields(block: Json, counted: boolean, depth: number): void {
+  #fields(block: JsonObject, counted: boolean, depth: number): void {
     for (const name of Object.keys(block).sort()) {
       const value = block[name]
       if (value == null || (name === 'type' && TEXT_TYPES.includes(value as string))) continue
@@ -118,7 +128,7 @@ class Reader {
     const isList = Array.isArray(value)
     this.#hash.add(isList ? '[' : '{')
     for (const name of Object.keys(value)) {
-      const member = (value as Json)[name]
+      const member = (value as JsonObject)[name]
       if (member === undefined) continue
       if (!isList) this.#text(name, counted)
       if (counted) this.#tokens += 1
@@ -131,7 +141,7 @@ class Reader {
     const tokens = counted ? estimateTokens(text) * this.#rules.tokenScale : 0
     let at = 0
     for (; counted && this.#steps && at + STEP_CHARS < text.length; at += STEP_CHARS) {
-      const hash = this.#hash.add(text, at, at + STEP_CHARS).value
+      const hash = chain(this.#before, this.#hash.add(text, at, at + STEP_CHARS).value)
       this.#steps.push({ hash, tokens: Math.round(this.#tokens + (tokens * (at + STEP_CHARS)) / text.length) })
     }
     this.#hash.add(text, at)
@@ -142,7 +152,7 @@ class Reader {
 /** Identifiers and sealed reasoning are long in the body, and are not billed as that text. */
 const isOpaque = (name: string) => /(^|_)id$|ignature$|^encrypted_|^data$/.test(name)
 
-function mediaTokens(block: Json, rules: PrefixRules): number | undefined {
+function mediaTokens(block: JsonObject, rules: PrefixRules): number | undefined {
   const inline = block.inlineData ?? block.inline_data ?? block.fileData ?? block.file_data
   const holder = [inline, block.source, block.image_url, block.file, block.input_audio].find(isObject) ?? block
   const isImage =

@@ -1,4 +1,5 @@
-import { isObject, type Json, type Path, type PromptRequest, promptField, valueAt } from './request.ts'
+import { isObject, type JsonObject } from '../providers/json.ts'
+import { type Path, type PromptRequest, promptField, valueAt } from './request.ts'
 import type { PrefixRules, Section } from './rules.ts'
 
 /** One piece of a request, as the provider sees it. */
@@ -11,14 +12,17 @@ export interface Part {
   /** Whether the API takes a marker here. */
   readonly markable: boolean
   /** For the first part of a message: the message's other fields, such as a name or tool calls. */
-  readonly opens?: Json | undefined
+  readonly opens?: JsonObject | undefined
 }
 
 const OPENAI_MARKABLE = ['text', 'image_url', 'input_audio', 'file', 'input_text', 'input_image', 'input_file']
 const ANTHROPIC_MARKABLE = ['text', 'image', 'document', 'search_result', 'tool_use', 'tool_result', 'container_upload']
-const NO_FIELDS: Json = {}
+const NO_FIELDS: JsonObject = {}
 
 export const isInstruction = (role: unknown) => role === 'system' || role === 'developer'
+export const isToolResult = (part: Part | undefined) =>
+  part?.role === 'tool' ||
+  (isObject(part?.value) && (part.value.type === 'tool_result' || 'functionResponse' in part.value))
 export const isReply = (role: unknown) => role === 'assistant' || role === 'model'
 
 /** Lists a request's parts in the order in which the provider renders them, whatever their order in the body. */
@@ -29,6 +33,9 @@ export function partsOf({ body, api, model }: PromptRequest, rules: PrefixRules)
 
   const addSetting = (section: Section, path: Path, value: unknown) => {
     if (value != null) parts.push({ section, role: 'setting', path, value, markable: false })
+  }
+  const addTool = (path: Path, value: unknown, markable: boolean) => {
+    parts.push({ section: 'tools', role: 'tools', path, value, markable })
   }
   const addSettings = (section: Section) => {
     for (const field of rules.breaks[section] ?? []) {
@@ -46,7 +53,7 @@ export function partsOf({ body, api, model }: PromptRequest, rules: PrefixRules)
     return (api === 'messages' ? ANTHROPIC_MARKABLE : OPENAI_MARKABLE).includes(value.type as string)
   }
 
-  function addContent(section: Section, role: string, path: Path, content: unknown, opens: Json, open = true) {
+  function addContent(section: Section, role: string, path: Path, content: unknown, opens: JsonObject, open = true) {
     if (!Array.isArray(content) || content.length === 0) {
       const markable = open && typeof content === 'string' && takesMarker(content, role)
       parts.push({ section, role, path, value: content ?? '', markable, opens })
@@ -79,9 +86,15 @@ export function partsOf({ body, api, model }: PromptRequest, rules: PrefixRules)
     const tools = valueAt(body, [...top, field])
     if (!Array.isArray(tools)) continue
     tools.forEach((value: unknown, index) => {
+      const declared = valueAt(value, ['functionDeclarations'])
+      if (Array.isArray(declared)) {
+        for (const [nth, one] of declared.entries())
+          addTool([...top, field, index, 'functionDeclarations', nth], one, false)
+        return
+      }
       // A deferred tool is not in the prompt until it is found, and may not carry a marker.
       const markable = api === 'messages' && isObject(value) && !value.defer_loading
-      parts.push({ section: 'tools', role: 'tools', path: [...top, field, index], value, markable })
+      addTool([...top, field, index], value, markable)
     })
   }
 

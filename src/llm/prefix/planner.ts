@@ -4,7 +4,7 @@ import { History, reachesMinimum } from './history.ts'
 import { cacheKeyEdits, hasMarkers, markerEdits } from './markers.ts'
 import { type Block, type Outline, outlineOf } from './outline.ts'
 import { type Placement, type PrefixUsage, placementOf } from './provider-cache.ts'
-import { formatPath, notARequest, type RequestOptions, readRequest } from './request.ts'
+import { formatPath, notARequest, type RequestOptions, readPrompt } from './request.ts'
 import { type ApiRules, createRuleBook, type RuleOverrides } from './rules.ts'
 import { Sites } from './sites.ts'
 
@@ -117,7 +117,7 @@ export function createPrefixPlanner(options: PlannerOptions = {}): PrefixPlanner
   function plan(request: object | string, options: PlanOptions = {}): PrefixPlan<object | string> {
     checkOptions(options, PLAN_OPTIONS, 'planPrefix')
     checkSender(options)
-    const prompt = readRequest(request, options)
+    const prompt = readPrompt(request, options)
     if (!prompt) throw notARequest('The request')
     const rules = rulesOf(prompt.model, prompt.api)
     if (!rules)

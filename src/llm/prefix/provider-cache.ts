@@ -1,6 +1,8 @@
 import { LRUCache } from 'lru-cache'
+import type { JsonObject } from '../providers/json.ts'
 import { type Block, endsTurn, type Outline, type Point } from './outline.ts'
-import { type Json, valueAt } from './request.ts'
+import { isToolResult } from './parts.ts'
+import { valueAt } from './request.ts'
 import type { ApiRules, Term } from './rules.ts'
 
 export interface PrefixUsage {
@@ -126,7 +128,7 @@ const inOrder = (markers: readonly Marker[]) => markers.toSorted((a, b) => a.ind
 function anthropicPlaces(blocks: readonly Block[], { markers, automatic }: Placement, rules: ApiRules): Places {
   const last = blocks.findLastIndex((block) => block.part.markable)
   const writes = inOrder(automatic && last >= 0 ? [...markers, { index: last, term: automatic }] : markers)
-  const isResult = (index: number) => valueAt(blocks[index]?.part.value, ['type']) === 'tool_result'
+  const isResult = (index: number) => isToolResult(blocks[index]?.part)
   const lookups: number[] = []
   for (const marker of writes) {
     lookups.push(marker.index)
@@ -151,7 +153,7 @@ function openaiPlaces(blocks: readonly Block[], { markers, automatic }: Placemen
 
 /** The markers that a request carries, and the provider's own. */
 export function placementOf({ body, blocks }: Outline, rules: ApiRules): Placement {
-  const termOf = (holder: unknown) => rules.terms.find((term) => term.ttl === (holder as Json | undefined)?.ttl)
+  const termOf = (holder: unknown) => rules.terms.find((term) => term.ttl === (holder as JsonObject | undefined)?.ttl)
   const usual = termOf(body.prompt_cache_options) ?? rules.terms[0]
   const markers = blocks.flatMap(({ marker }, index) => (marker ? [{ index, term: termOf(marker) ?? usual }] : []))
   if (rules.provider === 'anthropic') {

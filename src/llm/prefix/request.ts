@@ -1,15 +1,12 @@
 import { SameworldError } from '../../base/errors.ts'
 import { checkOption } from '../../base/options.ts'
+import { isObject, type JsonObject, parseJson } from '../providers/json.ts'
 import type { PromptApi } from './rules.ts'
 
-export type Json = Readonly<Record<string, unknown>>
 export type Path = readonly (string | number)[]
 
-export const isObject = (value: unknown): value is Json =>
-  typeof value === 'object' && value !== null && !Array.isArray(value)
-
 export const valueAt = (root: unknown, path: Path): unknown =>
-  path.reduce((value, step) => (value as Json | null | undefined)?.[step], root)
+  path.reduce((value, step) => (value as JsonObject | null | undefined)?.[step], root)
 
 export const formatPath = (path: Path): string =>
   path.map((step, depth) => (typeof step === 'number' ? `[${step}]` : depth ? `.${step}` : step)).join('')
@@ -22,7 +19,7 @@ export interface RequestOptions {
 }
 
 export interface PromptRequest {
-  readonly body: Json
+  readonly body: JsonObject
   readonly api: PromptApi
   readonly model: string
 }
@@ -32,9 +29,9 @@ export const promptField = (api: PromptApi) => PROMPT_FIELD[api]
 export const isPromptApi = (api: unknown): api is PromptApi => Object.hasOwn(PROMPT_FIELD, String(api))
 
 /** `undefined` for anything that is not a request with a prompt, as an object or as JSON text. */
-export function readRequest(request: unknown, options: RequestOptions): PromptRequest | undefined {
+export function readPrompt(request: unknown, options: RequestOptions): PromptRequest | undefined {
   checkOption(options.api === undefined || isPromptApi(options.api), 'api', 'chat, responses, messages or generate')
-  const body = typeof request === 'string' ? parse(request) : request
+  const body = typeof request === 'string' ? parseJson(request) : request
   if (!isObject(body)) return undefined
   const model = options.model ?? (typeof body.model === 'string' ? body.model : '')
   checkOption(typeof model === 'string', 'model', "a model's name")
@@ -52,15 +49,7 @@ export function notARequest(what: string): SameworldError {
   )
 }
 
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return undefined
-  }
-}
-
-function guessApi(body: Json, model: string): PromptApi {
+function guessApi(body: JsonObject, model: string): PromptApi {
   if ('contents' in body) return 'generate'
   if (!Array.isArray(body.messages)) return 'responses'
   if ('system' in body) return 'messages'

@@ -25,3 +25,10 @@ export class RollingHash {
     return (this.#high >>> 11) * 2 ** 32 + (this.#low >>> 0)
   }
 }
+
+/** Names the sequence of one hash and then another. */
+export function chain(before: number, next: number): number {
+  const high = Math.imul(((before / 2 ** 32) | 0) ^ Math.imul(next | 0, 0x9e3779b1), 0xc2b2ae35)
+  const low = Math.imul((before | 0) ^ Math.imul((next / 2 ** 32) | 0, 0x27d4eb2f), 0x85ebca6b) + (high ^ (high >>> 15))
+  return ((high ^ Math.imul(low ^ (low >>> 16), 0x165667b1)) >>> 11) * 2 ** 32 + ((low ^ (low >>> 13)) >>> 0)
+}

@@ -1,7 +1,8 @@
 import { type Duration, parseDuration } from '../../base/duration.ts'
 import { checkOption, checkOptions } from '../../base/options.ts'
+import type { Api, Provider } from '../providers/types.ts'
 
-export type PromptApi = 'chat' | 'responses' | 'messages' | 'generate'
+export type PromptApi = Exclude<Api, 'completions' | 'embeddings'>
 export type Section = 'tools' | 'system' | 'messages'
 
 export interface Lifetime {
@@ -15,7 +16,7 @@ export interface Lifetime {
 
 /** How one model's prompt cache works. */
 export interface PrefixRules {
-  readonly provider: 'openai' | 'anthropic' | 'gemini'
+  readonly provider: Provider
   /** The day on which the figures were checked. */
   readonly asOf: string
   /** Set where the provider's figures were not found, and those of the model before stand in. */
@@ -38,6 +39,8 @@ export interface PrefixRules {
   readonly tokenScale: number
   /** Tokens assumed for an image. */
   readonly imageTokens: number
+  /** Tokens of hidden instructions that the provider adds to a request with tools. */
+  readonly toolUseTokens: number
 }
 
 /** By model name. Each starts from the built-in rules of that model, or of the one that `like` names. */
@@ -68,6 +71,7 @@ const openaiAutomatic: PrefixRules = {
   },
   tokenScale: 1,
   imageTokens: 765,
+  toolUseTokens: 0,
 }
 
 const openaiMarked: PrefixRules = {
@@ -93,9 +97,10 @@ const claude: PrefixRules = {
     { ttl: '1h', write: 2 },
   ],
   read: 0.1,
-  breaks: { system: ['speed'], messages: ['tool_choice', 'thinking', 'output_config.effort'] },
+  breaks: { system: ['speed', 'output_config.format'], messages: ['tool_choice', 'thinking', 'output_config.effort'] },
   tokenScale: 1.1,
   imageTokens: 1500,
+  toolUseTokens: 400,
 }
 const newerClaude: PrefixRules = { ...claude, minTokens: 512, tokenScale: 1.5 }
 
@@ -112,6 +117,7 @@ const gemini: PrefixRules = {
   breaks: { tools: ['cachedContent', 'toolConfig'] },
   tokenScale: 1,
   imageTokens: 1120,
+  toolUseTokens: 0,
 }
 
 const each = (models: string, rules: PrefixRules) => Object.fromEntries(models.split(' ').map((name) => [name, rules]))
@@ -152,8 +158,12 @@ export const idealRules: PrefixRules = {
   breaks: {},
 }
 
-export const providerOf = (api: PromptApi): PrefixRules['provider'] =>
+const providerOf = (api: PromptApi): Provider =>
   api === 'messages' ? 'anthropic' : api === 'generate' ? 'gemini' : 'openai'
+
+/** For explaining a break on a model that has no rules. Markers are never placed by these. */
+export const typicalRules = (api: PromptApi): PrefixRules =>
+  ({ openai: openaiAutomatic, anthropic: claude, gemini })[providerOf(api)]
 
 export interface Term extends Lifetime {
   readonly ms: number
@@ -214,7 +224,7 @@ function find(table: ReadonlyMap<string, PrefixRules>, model: string): PrefixRul
 function checked(rules: PrefixRules, where: string): PrefixRules {
   const { provider, lifetimes, breaks } = rules
   checkOption(['openai', 'anthropic', 'gemini'].includes(provider), `${where}.provider`, 'openai, anthropic or gemini')
-  for (const name of ['minTokens', 'maxMarkers', 'lookback', 'read', 'imageTokens'] as const) {
+  for (const name of ['minTokens', 'maxMarkers', 'lookback', 'read', 'imageTokens', 'toolUseTokens'] as const) {
     checkOption(Number.isFinite(rules[name]) && rules[name] >= 0, `${where}.${name}`, 'a number, 0 or more')
   }
   for (const name of ['interval', 'tokenScale'] as const) {

@@ -2,7 +2,7 @@ import { checkOption, checkOptions } from '../../base/options.ts'
 import { type Outline, outlineOf, type Point } from './outline.ts'
 import { checkSender, Histories, PLAN_OPTIONS, type PlanOptions } from './planner.ts'
 import { type Placement, type PrefixUsage, ProviderCache, placementOf } from './provider-cache.ts'
-import { readRequest } from './request.ts'
+import { readPrompt } from './request.ts'
 import { RollingHash } from './rolling-hash.ts'
 import { type ApiRules, createRuleBook, idealRules, onApi, type RuleOverrides } from './rules.ts'
 
@@ -80,7 +80,7 @@ export function createPrefixSimulator(options: SimulatorOptions = {}): PrefixSim
       checkSender(options)
       const { inputTokens, tenant, time = Date.now() } = options
       checkOption(inputTokens === undefined || isCount(inputTokens), 'inputTokens', 'a number, 0 or more')
-      const prompt = readRequest(request, options)
+      const prompt = readPrompt(request, options)
       const rules = prompt && (prompt.model === 'ideal' ? ideal : rulesOf(prompt.model, prompt.api))
       if (!prompt || !rules) return undefined
       const steps = rules.maxMarkers === 0 ? [] : undefined

@@ -3,20 +3,20 @@
  * for each character. The costs are a least-squares fit to OpenAI's o200k encoding.
  */
 const KINDS: readonly (readonly [start: number, each: number, ...ranges: number[]])[] = [
-  [0, 1, 0, 0xffff], // anything not listed below
-  [0.5, 0.3, 0x21, 0x7e], // punctuation
-  [0.6, 0.1, 0x61, 0x7a], // lower case
-  [0.3, 0.2, 0x41, 0x5a], // upper case
-  [1, 0.3, 0x30, 0x39], // digits
-  [0, 0.03, 0x20, 0x20, 0x09, 0x09], // blanks
-  [0.6, 0, 0x0a, 0x0a, 0x0d, 0x0d], // line ends
-  [0, 0.5, 0xa0, 0x36f, 0x1e00, 0x1eff], // accented Latin
-  [0.5, 0.2, 0x370, 0x52f], // Greek, Cyrillic
-  [0, 0.4, 0x530, 0xe7f], // Hebrew, Arabic, the scripts of India, Thai
-  [0, 0.7, 0x3040, 0x30ff], // kana
-  [0, 0.8, 0x4e00, 0x9fff], // Han
-  [0, 0.7, 0xac00, 0xd7af], // Hangul
-  [0, 0.9, 0xd800, 0xdfff], // halves of emoji and rare characters
+  [0.3, 0.7, 0, 0xffff], // anything not listed below
+  [0.5, 0.23, 0x21, 0x7e], // punctuation
+  [0.28, 0.13, 0x61, 0x7a], // lower case
+  [0.41, 0.35, 0x41, 0x5a], // upper case
+  [1.41, 0.19, 0x30, 0x39], // digits
+  [0.05, 0.02, 0x20, 0x20, 0x09, 0x09], // blanks
+  [0.68, 0, 0x0a, 0x0a, 0x0d, 0x0d], // line ends
+  [0.72, 0.34, 0xa0, 0x36f, 0x1e00, 0x1eff], // accented Latin
+  [0, 0.24, 0x370, 0x52f], // Greek, Cyrillic
+  [0.3, 0.33, 0x530, 0xe7f], // Hebrew, Arabic, the scripts of India, Thai
+  [0.1, 0.57, 0x3040, 0x30ff], // kana
+  [0.32, 0.75, 0x4e00, 0x9fff], // Han
+  [0.35, 0.54, 0xac00, 0xd7af], // Hangul
+  [0.02, 1, 0xd800, 0xdfff], // halves of emoji and rare characters
 ]
 
 const kindOf = new Uint8Array(0x10000)
