@@ -1,0 +1,82 @@
+import { parseJson } from '../../llm/providers/json.ts'
+import type { FieldNames } from '../layouts/names.ts'
+import type { Format, Options } from '../options.ts'
+import { jsonDocuments } from './documents.ts'
+import { jsonLines, textLines } from './lines.ts'
+import type { Emit, Problems, Splitter } from './problems.ts'
+import { findHeader, tableRows } from './table.ts'
+import { textOf } from './text.ts'
+
+const HEAD_CHARACTERS = 1024 * 1024
+const LINES_TRIED = 40
+const OPENS_JSON = /^\s*(\{\s*["}]|\[\s*([[{"\]]|-?\d+\s*[,\]]\s*(\d|$)))/
+
+interface Reading {
+  readonly path: string
+  readonly options: Options
+  readonly names: FieldNames
+  readonly problems: Problems
+  readonly emit: Emit
+  onRead(bytes: number): void
+}
+
+/** Reads a file's records, and gives the name of the format that its start showed it to have. */
+export async function readRecords(reading: Reading): Promise<string> {
+  const { path, options, problems, onRead } = reading
+  let head = ''
+  let opened: [string, Splitter] | undefined
+  const open = () => {
+    const chosen = choose(head, reading)
+    chosen[1].push(head)
+    return chosen
+  }
+  for await (const text of textOf(path, options.encoding ?? 'utf-8', problems, onRead)) {
+    if (opened) opened[1].push(text)
+    else head += text
+    if (head.length >= HEAD_CHARACTERS) opened ??= open()
+  }
+  const [format, splitter] = opened ?? open()
+  await splitter.end()
+  return format
+}
+
+function choose(head: string, { path, options, names, problems, emit }: Reading): [string, Splitter] {
+  if (/\0.?\0.?\0/s.test(head.slice(0, 1000))) {
+    throw problems.refusal('this is not text, or it is UTF-16. If so, pass --encoding utf-16le.')
+  }
+  if (!options.format && head.length < HEAD_CHARACTERS && head.trim() === '')
+    throw problems.refusal('the file is empty.')
+  const format = options.format ?? formatByName(path)
+  if (format === undefined || format === 'json') {
+    if (isJsonLines(head)) return ['JSON Lines', jsonLines(head, problems, emit)]
+    if (OPENS_JSON.test(head)) return ['JSON', jsonDocuments(problems, emit)]
+    if (format) return ['JSON Lines', jsonLines(head, problems, emit)]
+  }
+  const header = format === 'lines' ? undefined : findHeader(head, names)
+  const isTable = format === 'table' || options.input || (header?.fits && header.names.length > 1)
+  if (header && isTable) return ['table', tableRows(head, header, options.quotes ?? true, problems, emit)]
+  if (format !== 'table') return ['one input a line', textLines(head, problems, emit)]
+  throw problems.refusal(
+    options.input
+      ? `no column is named ${options.input.join(' or ')}. Check --input against the header.`
+      : 'no column has a name such as prompt, query or messages. Name the column with --input, ' +
+          'or pass --format lines if there is no header and each line is an input.',
+  )
+}
+
+function formatByName(path: string): Format | undefined {
+  if (/\.[ct]sv(\.gz)?$/i.test(path)) return 'table'
+  return /\.(jsonl?|ndjson|har)(\.gz)?$/i.test(path) ? 'json' : undefined
+}
+
+/** Most lines are whole records. A program's other output, or a first line cut short, may stand among them. */
+function isJsonLines(head: string): boolean {
+  const lines = head.split(/[\r\n]+/, LINES_TRIED).filter((line) => line.trim() !== '')
+  const [first = ''] = lines
+  if (lines.length < 2 || (first.trimStart().startsWith('[') && OPENS_JSON.test(head) && !parseJson(first)))
+    return false
+  const isRecord = (line: string) => /^\s*[[{]/.test(line) && parseJson(line) !== undefined
+  if (isRecord(first) && first.trimStart().startsWith('{')) return true
+  const opensDocument = /[[{]\s*$/.test(first) && OPENS_JSON.test(head)
+  return !opensDocument && 3 * lines.filter(isRecord).length >= lines.length
+}

@@ -1,0 +1,60 @@
+import { createPrefixSimulator } from '../../llm/prefix/index.ts'
+import type { ReadRequest } from '../../llm/providers/index.ts'
+import type { JsonObject } from '../../llm/providers/json.ts'
+import { bareName, prices, providerOf } from '../exchange.ts'
+import type { PrefixSaving, PrefixUse } from '../report.ts'
+import { isHit, type Traffic } from './replay.ts'
+
+const MOST = { requests: 5000, characters: 16 * 1024 * 1024 }
+
+interface Prompt {
+  readonly body: JsonObject
+  readonly model: string
+  readonly inputTokens: number | undefined
+}
+
+/** The first prompts of a log, whole: a prefix cache depends on what came just before, so they cannot be thinned. */
+export class PromptSample {
+  private readonly prompts = new Map<number, Prompt>()
+  private characters = 0
+  private lastRow = -1
+
+  add(row: number, { body, model, route }: ReadRequest, inputTokens: number | undefined, size: number): void {
+    if (this.prompts.size >= MOST.requests || this.characters > MOST.characters) return
+    if (!model || route.api === 'embeddings') return
+    const asChat = route.api === 'completions' ? { messages: [{ role: 'user', content: body.prompt }] } : body
+    this.prompts.set(row, { body: asChat, model: bareName(model), inputTokens })
+    this.characters += size
+    this.lastRow = row
+  }
+
+  /** With the markers that the planner would add. Without times, no prefix expires. */
+  study({ calls, rows }: Traffic, source: Int32Array, timed: boolean): PrefixSaving | null {
+    const places: number[] = []
+    for (let at = 0; at < rows.length; at++) {
+      if ((rows[at] as number) <= this.lastRow && this.prompts.has(rows[at] as number)) places.push(at)
+    }
+    const simulate = (sent: number[]): PrefixUse & { requests: number } => {
+      const simulator = createPrefixSimulator({ markers: 'planned' })
+      let saving: number | null = 0
+      let requests = 0
+      for (const at of sent) {
+        const row = rows[at] as number
+        const { body, model, inputTokens } = this.prompts.get(row) as Prompt
+        const tenant = String(calls.tenant.get(row))
+        const usage = simulator.send(body, { model, inputTokens, tenant, time: timed ? calls.time.get(row) : at })
+        if (!usage) continue
+        requests++
+        const price = prices.inputPrice(providerOf(model), model, usage.inputTokens)
+        saving = saving === null || price === undefined ? null : saving + (usage.inputTokens - usage.cost) * price
+      }
+      const { readTokens, inputTokens } = simulator.total
+      return { requests, tokenReuse: readTokens / (inputTokens || 1), saving }
+    }
+    if (places.length === 0) return null
+    const { requests, ...instead } = simulate(places)
+    if (requests === 0) return null
+    const { tokenReuse, saving } = simulate(places.filter((at) => !isHit(source, at)))
+    return { requests, instead, asWell: { tokenReuse, saving } }
+  }
+}

@@ -1,0 +1,162 @@
+import { assess } from '../../economics/index.ts'
+import { FAILED } from '../calls.ts'
+import type { Column } from '../column.ts'
+import type { Intake } from '../intake.ts'
+import type { Options } from '../options.ts'
+import type { CapacityPoint, Period, Site } from '../report.ts'
+import { compareNeighbours, compareWithServed } from './answers.ts'
+import { isHit, link, lruHits, NONE, replay, type Traffic, usualCapacities, type Workspace } from './replay.ts'
+import { warningsOf } from './warnings.ts'
+
+const FOREVER = Number.POSITIVE_INFINITY
+const PERIODS = 24
+const BUSIEST_TENANTS = 10
+
+export interface Study {
+  readonly intake: Intake
+  readonly options: Options
+  readonly space: Workspace
+  /** Whether the log's times can measure a lifetime. */
+  readonly timed: boolean
+  readonly lifetimes: readonly number[]
+}
+
+export function studySite(study: Study, site: number, rows: Int32Array): Site {
+  const { intake, options, space, timed } = study
+  const { calls } = intake
+  const requests = rows.length
+  const hitsOf = (traffic: Traffic, lifetime = FOREVER) => replay(traffic, lifetime, space.scratch).hits
+  const sharedHits = calls.tenant.isEmpty ? undefined : hitsOf(link(calls, rows, 'shared', space))
+  const traffic = link(calls, rows, 'tenant', space)
+  const byLifetime = study.lifetimes.map((lifetime) => ({ lifetime, hitRate: hitsOf(traffic, lifetime) / requests }))
+
+  const unbounded = replay(traffic, FOREVER, space.scratch)
+  const { hits } = unbounded
+  const byCapacity = capacityCurve(traffic, unbounded.source, options.capacities)
+  const overTime = periodsOf(traffic, unbounded.source, timed)
+  const tenants = tenantsOf(traffic, unbounded.source)
+
+  // From here on, the cache has the lifetime that the verdict assumes.
+  const served = options.ttl === undefined ? unbounded : replay(traffic, options.ttl, space.scratch)
+  const cost = amountsOf(calls.cost, rows, served.source)
+  const wait = amountsOf(calls.duration, rows, served.source)
+  const joined = timed && wait ? countJoined(traffic, served.source) : null
+  const prefix = intake.prompts.study(traffic, served.source, timed)
+  const neighbours = compareNeighbours(traffic, timed)
+  const comparisons = compareWithServed(traffic, served.source, neighbours.fresh)
+  const callCost = options.callCost ?? cost?.perHit
+  const { wantingVariety = 0, passedThrough = {} } = intake.tallies[site] ?? {}
+
+  return {
+    name: calls.sites.names[site] || (calls.site.isEmpty ? '(all)' : '(unnamed)'),
+    requests,
+    distinct: traffic.distinct,
+    hits,
+    hitRate: hits / requests,
+    sharedHitRate: (sharedHits ?? hits) / requests,
+    ...tenants,
+    failed: calls.state.isEmpty ? 0 : rows.reduce((sum, row) => sum + Number(calls.state.get(row) === FAILED), 0),
+    passedThrough,
+    timed,
+    overTime,
+    byLifetime,
+    byCapacity,
+    normalization: intake.inputs.study(site, traffic.distinct, requests),
+    joined,
+    comparisons,
+    spend: callCost === undefined ? null : (options.callCost ?? cost?.perCall ?? 0) * requests,
+    saving: callCost === undefined ? null : callCost * served.hits,
+    prefix,
+    blocks: intake.blocks.study(rows, options.capacities),
+    economics: assess({
+      hitRate: { hits: served.hits, calls: requests },
+      callCost,
+      latency: wait?.perHit,
+      usdPerSecond: options.usdPerSecond,
+      staleRate: options.staleRate ?? comparisons ?? undefined,
+      staleCost: options.staleCost,
+      overhead: options.overhead,
+    }),
+    warnings: warningsOf({ requests, hits, wantingVariety, ...neighbours }),
+  }
+}
+
+export function capacityCurve(traffic: Traffic, source: Int32Array, chosen: Options['capacities']): CapacityPoint[] {
+  const capacities = chosen ?? usualCapacities(traffic.distinct)
+  const hits = lruHits(traffic.previous, (at) => source[at] !== NONE, capacities)
+  return capacities.map((capacity, index) => ({ capacity, hitRate: (hits[index] ?? 0) / traffic.rows.length }))
+}
+
+function periodsOf({ calls, rows }: Traffic, source: Int32Array, timed: boolean): Period[] {
+  const momentOf = (at: number) => (timed ? Math.floor(calls.time.get(rows[at] as number)) : at + 1)
+  const start = momentOf(0)
+  const length = Math.ceil((Math.max(0, momentOf(rows.length - 1) - start) + 1) / PERIODS)
+  const periods = Array.from({ length: PERIODS }, (_, index) => ({
+    from: start + index * length,
+    requests: 0,
+    hits: 0,
+  }))
+  for (let at = 0; at < rows.length; at++) {
+    const period = periods[Math.max(0, Math.min(PERIODS - 1, Math.floor((momentOf(at) - start) / length)))]
+    if (!period) continue
+    period.requests++
+    if (isHit(source, at)) period.hits++
+  }
+  return periods.filter(({ requests }) => requests > 0)
+}
+
+function tenantsOf({ calls, rows }: Traffic, source: Int32Array): Pick<Site, 'tenants' | 'busiestTenants'> {
+  if (calls.tenant.isEmpty) return { tenants: 0, busiestTenants: [] }
+  const { names } = calls.tenants
+  const [requests, hits] = [new Int32Array(names.length), new Int32Array(names.length)]
+  const seen: number[] = []
+  for (let at = 0; at < rows.length; at++) {
+    const tenant = calls.tenant.get(rows[at] as number)
+    if ((requests[tenant] as number)++ === 0) seen.push(tenant)
+    if (isHit(source, at)) (hits[tenant] as number)++
+  }
+  const requestsOf = (tenant: number) => requests[tenant] as number
+  const busiest = seen.sort((a, b) => requestsOf(b) - requestsOf(a)).slice(0, BUSIEST_TENANTS)
+  return {
+    tenants: seen.length,
+    busiestTenants: busiest.map((tenant) => ({
+      tenant: names[tenant] || '(none)',
+      requests: requestsOf(tenant),
+      hitRate: (hits[tenant] as number) / requestsOf(tenant),
+    })),
+  }
+}
+
+/** Means over the calls that show the amount. The calls that repeat are often the cheap ones, so hits have their own. */
+function amountsOf(
+  column: Column,
+  rows: Int32Array,
+  source: Int32Array,
+): { perCall: number; perHit: number } | undefined {
+  if (column.isEmpty) return undefined
+  let [calls, total, hits, ofHits] = [0, 0, 0, 0]
+  for (let at = 0; at < rows.length; at++) {
+    const amount = column.get(rows[at] as number)
+    if (amount === 0) continue
+    calls++
+    total += amount
+    if (!isHit(source, at)) continue
+    hits++
+    ofHits += amount
+  }
+  // The column keeps seven digits.
+  const mean = (sum: number, count: number) => Number((sum / count).toPrecision(6))
+  return calls === 0
+    ? undefined
+    : { perCall: mean(total, calls), perHit: hits > 0 ? mean(ofHits, hits) : mean(total, calls) }
+}
+
+function countJoined({ calls: { time, duration }, rows }: Traffic, source: Int32Array): number {
+  let joined = 0
+  for (let at = 0; at < rows.length; at++) {
+    if (!isHit(source, at)) continue
+    const filler = rows[source[at] as number] as number
+    if (time.get(rows[at] as number) < time.get(filler) + duration.get(filler)) joined++
+  }
+  return joined
+}
