@@ -7,7 +7,7 @@ import { assess, type Terms } from './rule.ts'
 import { type Block, extend, type Fall, RECENT, total } from './trend.ts'
 import { arrange, MINUTE, type StoredWindow } from './windows.ts'
 
-export const SITE_PREFIX = 'm/'
+export const SITE_PREFIX = 'm/site/'
 
 export interface PrefixBreak extends Pick<PrefixBreakEvent, 'cause' | 'path' | 'message' | 'lostTokens'> {
   readonly at: number
