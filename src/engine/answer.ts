@@ -27,11 +27,9 @@ export function answer(call: Call): Promise<void> | undefined {
   const { engine, resident } = call
   const entry = call.found as Entry
   call.serve('hit', entry, undefined)
-  if (resident?.entry === entry) {
-    resident.used = true
-    engine.store.entries.touch?.(resident.scope, resident.entryName)
-  }
-  engine.store.entries.touch?.(call.scope.id, resident?.pointerName ?? POINTER_PREFIX + call.address.slot)
+  if (resident?.entry === entry) engine.uses.count(resident, call.now)
+  // The store counted its own read of the entry, but not of the pointer.
+  else engine.store.entries.touch?.(call.scope.id, POINTER_PREFIX + call.address.slot)
   if (call.task.audit > 0) engine.auditor?.hit(call, entry)
   return undefined
 }

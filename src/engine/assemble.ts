@@ -22,10 +22,15 @@ export interface Finished {
   readonly now: number
 }
 
+const NONE: readonly never[] = Object.freeze([])
+
+const listOf = <T>(items: Set<T> | Map<string, T>): readonly T[] => (items.size === 0 ? NONE : [...items.values()])
+const frozenList = <T>(items: Set<T> | Map<string, T>) => (items.size === 0 ? NONE : freeze(listOf(items)))
+
 export function assemble(call: Call, frame: Frame, draft: Draft, finished: Finished): Entry {
   const { trace } = frame
   const provenance = provenanceOf(call, frame, draft, finished)
-  const steps = [...trace.steps.values()]
+  const steps = listOf(trace.steps)
   const items = finished.names.length + trace.entities.size + 3 * trace.evidence.size
   return {
     provenance,
@@ -35,8 +40,8 @@ export function assemble(call: Call, frame: Frame, draft: Draft, finished: Finis
     value: draft.value,
     copy: draft.captured ? copier(draft.value) : constant(draft.value),
     validAt: finished.validAt,
-    names: [...finished.names, runMark(provenance.id)],
-    dependencies: [...trace.dependencies.values()],
+    names: finished.names.concat(runMark(provenance.id)),
+    dependencies: listOf(trace.dependencies),
     trail: constant<Trail>({ input: call.known.input, inputSize: call.known.size, live: call.live, steps }),
     size: draft.size + trace.nestedInputSize + RECORD_BYTES * (1 + steps.length) + ITEM_BYTES * items,
   }
@@ -57,7 +62,7 @@ function provenanceOf(call: Call, frame: Frame, draft: Draft, { access, now }: F
   const isPriced = trace.ownUsd !== undefined || trace.nestedUsd !== undefined
   // The inputs of a batch share its cost and its time equally.
   const share = frame.keys.length
-  return freeze({
+  return Object.freeze({
     id: runId(engine.host, now),
     key: call.address.key,
     owner: ownerOf(call),
@@ -66,21 +71,21 @@ function provenanceOf(call: Call, frame: Frame, draft: Draft, { access, now }: F
     inputHash: call.known.inputHash,
     ...(sample !== undefined && { sample }),
     versions: call.versions.labels,
-    entities: [...trace.entities],
+    entities: frozenList(trace.entities),
     access,
-    evidence: [...trace.evidence.values()],
-    nested: [...trace.nested.values()],
+    evidence: frozenList(trace.evidence),
+    nested: frozenList(trace.nested),
     producedAt: now,
     expiresAt: expiresAt === Infinity ? undefined : expiresAt,
     status: statusOf(draft, trace),
-    cost: isPriced ? { usd: ((trace.ownUsd ?? 0) + (trace.nestedUsd ?? 0)) / share } : undefined,
+    cost: isPriced ? Object.freeze({ usd: ((trace.ownUsd ?? 0) + (trace.nestedUsd ?? 0)) / share }) : undefined,
     durationMs: frame.durationMs / share,
   })
 }
 
 function ownerOf({ task, tenant, varyBy }: Call): Owner {
   const owner = task.shared === undefined ? { tenant } : { shared: task.shared }
-  return varyBy ? { ...owner, varyBy: copy(varyBy) } : owner
+  return varyBy ? freeze({ ...owner, varyBy: copy(varyBy) }) : Object.freeze(owner)
 }
 
 function statusOf({ state }: Draft, trace: Trace): RunStatus {

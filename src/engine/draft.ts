@@ -70,7 +70,7 @@ function negativeDraft(call: Call, { state, source, retryAfter, value }: Negativ
 function valueDraft({ engine, task, tenant }: Call, given: unknown, access: readonly string[]): Draft {
   const found = { state: 'found', source: undefined, retryAfter: undefined, access } as const
   try {
-    const { value, size } = capture(given, 'value')
+    const { value, size } = capture(given)
     return { ...found, value, size, captured: true, unstored: undefined }
   } catch (error) {
     if (!(error instanceof Uncapturable)) throw error

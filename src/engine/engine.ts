@@ -15,6 +15,7 @@ import type { Entry } from './entry.ts'
 import { type Flight, flightsOn, type Outcome } from './flight.ts'
 import { LocalTier } from './local-tier.ts'
 import type { Task } from './task.ts'
+import { Uses } from './uses.ts'
 
 export type Mode = 'on' | 'observe' | 'replay' | 'off'
 
@@ -57,6 +58,7 @@ export class Engine {
   readonly authorizer: Authorizer
   readonly keyring: Keyring
   readonly localTier: LocalTier
+  readonly uses: Uses
   readonly background: Background
   readonly events = new Emitter()
   readonly scopes = new Scopes()
@@ -87,6 +89,8 @@ export class Engine {
     // A store in this process holds the very objects that the tier does, so the tier may be as large at no cost.
     const budget = entries.budget ?? LOCAL_TIER_BYTES
     this.localTier = new LocalTier(entries.visibility === 'local' ? budget : Math.min(budget, LOCAL_TIER_BYTES))
+    this.uses = new Uses(entries)
+    this.beforeClose.push(() => this.uses.tell())
     const stopWatching = entries.onDrop?.((_, name) => this.localTier.drop(name))
     if (stopWatching) this.beforeClose.push(stopWatching)
   }

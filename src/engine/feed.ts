@@ -44,7 +44,7 @@ export class Feed {
 
   push(chunk: unknown): void {
     try {
-      const { value, size } = capture(chunk, 'value')
+      const { value, size } = capture(chunk)
       this.chunks.push(value)
       this.#size += size
     } catch (error) {

@@ -7,7 +7,7 @@ import { Vault } from './vault.ts'
 
 export function fetchStored(call: Call): Promise<void> | undefined {
   if (call.engine.mode === 'off') return undefined
-  call.resident = call.known.residents?.get(call.variant)
+  call.resident = call.known.resident(call.variant)
   if (call.resident === undefined) return fetchByKey(call)
   call.found = call.resident.entry
   return undefined

@@ -7,7 +7,9 @@ import type { Entry } from './entry.ts'
 export class KnownInput {
   readonly input: unknown
   readonly size: number
-  residents: Map<string, Resident> | undefined
+  /** Most inputs have one entry, and then need no map. */
+  #first: Resident | undefined
+  #others: Map<string, Resident> | undefined
   #hash: string | undefined
 
   constructor(input: unknown, size: number) {
@@ -19,6 +21,24 @@ export class KnownInput {
   get inputHash(): string {
     this.#hash ??= hashValue(this.input)
     return this.#hash
+  }
+
+  get hasResidents(): boolean {
+    return this.#first !== undefined || (this.#others?.size ?? 0) > 0
+  }
+
+  resident(variant: string): Resident | undefined {
+    return this.#first?.variant === variant ? this.#first : this.#others?.get(variant)
+  }
+
+  add(resident: Resident): void {
+    if (this.#first === undefined) this.#first = resident
+    else this.#others = (this.#others ?? new Map()).set(resident.variant, resident)
+  }
+
+  remove(resident: Resident): void {
+    if (this.#first === resident) this.#first = undefined
+    else this.#others?.delete(resident.variant)
   }
 }
 
@@ -35,7 +55,10 @@ export interface Place {
 
 export interface Resident extends Place {
   readonly entry: Entry
+  /** Since the clock hand last passed. */
   used: boolean
+  /** Hits that the entry store has not been told of. */
+  untold: number
 }
 
 interface ScopeResidents {
@@ -77,9 +100,8 @@ export class LocalTier {
     this.drop(entryName)
     if (entry.size + place.known.size > this.#budget) return
     const known = this.#enter(place)
-    const resident = { scope, task, known, variant, address, entryName, pointerName, entry, used: false }
-    known.residents ??= new Map()
-    known.residents.set(variant, resident)
+    const resident = { scope, task, known, variant, address, entryName, pointerName, entry, used: false, untold: 0 }
+    known.add(resident)
     this.#byName.set(entryName, resident)
     this.#size += sizeOf(resident)
     while (this.#size > this.#budget) this.#advanceHand()
@@ -91,10 +113,10 @@ export class LocalTier {
     const { scope, task, known } = resident
     this.#byName.delete(entryName)
     this.#size -= sizeOf(resident)
-    known.residents?.delete(resident.variant)
+    known.remove(resident)
     const { byTask, names } = this.#scopes.get(scope) as ScopeResidents
     names.delete(entryName)
-    if (known.residents?.size === 0) byTask.get(task)?.remove(known)
+    if (!known.hasResidents) byTask.get(task)?.remove(known)
     if (byTask.get(task)?.size === 0) byTask.delete(task)
     if (names.size === 0) this.#scopes.delete(scope)
   }

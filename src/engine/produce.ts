@@ -1,6 +1,7 @@
 /** Runs a flight's computation, checks that the world held still meanwhile, and keeps what may be kept. */
 import type { Reason } from '../base/reasons.ts'
 import type { Stamp } from '../stores/types.ts'
+import { NO_LABELS } from '../tenancy/authorizer.ts'
 import { copy } from '../value/copy.ts'
 import { assemble } from './assemble.ts'
 import { Batch } from './batch.ts'
@@ -34,8 +35,9 @@ export async function produce(flight: Flight, keep: Keep): Promise<Outcome> {
   const frame = flight.frame as Frame
   const { trace } = frame
   let draft = await draftOf(call, returned)
-  const access = Object.freeze([...new Set([...trace.access, ...draft.access])])
-  if (access.length > 0 && draft.state !== 'error') {
+  const isLabelled = trace.access.size + draft.access.length > 0
+  const access = isLabelled ? Object.freeze([...new Set([...trace.access, ...draft.access])]) : NO_LABELS
+  if (isLabelled && draft.state !== 'error') {
     const allowed = await call.engine.authorizer.allows(call.caller, call.task.name, 'read', access)
     if (!allowed) draft = bareDraft('denied', 'authorize', 'unauthorized')
   }

@@ -1,11 +1,12 @@
 import type { Call } from './call.ts'
 import type { Flight } from './flight.ts'
-import { ALL_MARK, keyMark, outdatedBy, taskMark } from './marks.ts'
+import { ALL_MARK, keyMark, outdatedBy } from './marks.ts'
 import type { Trace } from './trace.ts'
 
 /** Every name whose invalidation ends a result of this call. */
 export function namesOf(call: Call, trace: Trace): string[] {
-  return [...new Set([ALL_MARK, taskMark(call.task.name), keyMark(call.address.key), ...trace.names])]
+  const own = [ALL_MARK, call.task.mark, keyMark(call.address.key)]
+  return trace.names.size === 0 ? own : [...new Set([...own, ...trace.names])]
 }
 
 /** Whether a running computation is already known to be invalid. `false` proves nothing: it may name more yet. */

@@ -72,6 +72,7 @@ export async function storeEntry(call: Call, vault: Vault, entry: Entry): Promis
   const cost = recomputeCost(entry)
   const dependencies = entry.dependencies.map(({ task, access }) => ({ task, access }))
   const pointer: Pointer = { key, versions, expiresAt, access, dependencies }
+  engine.uses.tell()
   try {
     const [stored] = await Promise.all([
       entries.set(scope.id, entryName, {

@@ -28,6 +28,8 @@ export interface TaskEconomics {
 /** A checked definition, as the engine sees it. Durations are milliseconds. */
 export interface Task {
   readonly name: string
+  /** The name that invalidating the task marks. */
+  readonly mark: string
   readonly layer: Layer
   readonly versions: DeclaredVersions
   /** All that it depends on is in its input, so a parent's entry holds wherever the task is not defined. */

@@ -4,7 +4,7 @@ import { capture, MAX_BYTES, MAX_DEPTH, Uncapturable } from '../value/capture.ts
 /** Captures something that joins a key, or says where and why it cannot. `subject` names it in the error. */
 export function captureKeyed<T>(value: T, subject: string): { value: T; size: number } {
   try {
-    return capture(value, 'input')
+    return capture(value)
   } catch (error) {
     if (!(error instanceof Uncapturable)) throw error
     if (error.kind === 'too_large') {

@@ -1,5 +1,5 @@
 import type { Layer } from '../base/provenance.ts'
-import { hashValue } from './encode.ts'
+import { hashValue, sha256 } from './encode.ts'
 
 /** Raised when the same call must no longer find the entries that it used to. */
 const KEY_FORMAT = 1
@@ -33,7 +33,8 @@ export const isSharedKey = (key: string): boolean => key.startsWith(SHARED_PREFI
 export function addressOf(manifest: Manifest): Address {
   const { scope, layer, task, varyBy, samples, inputHash } = manifest
   const slot = hashValue([KEY_FORMAT, scope, layer, task, varyBy, samples, inputHash])
-  const hash = hashValue([slot, manifest.versionsDigest])
+  // Both parts have a fixed length.
+  const hash = sha256(slot + manifest.versionsDigest)
   if (manifest.shared) return { key: SHARED_PREFIX + hash.slice(SHARED_PREFIX.length), slot }
   return { key: isSharedKey(hash) ? `1${hash.slice(1)}` : hash, slot }
 }

@@ -3,7 +3,11 @@ import { MAX_DEPTH } from '../value/capture.ts'
 import { emptyOf, hasExtras, kindOf, type Members, setMember } from '../value/kinds.ts'
 
 /** Gives a changed copy of an input. Its `toString()` is part of the task's version. */
-export type Normalizer = <T>(input: T) => T
+export interface Normalizer {
+  // With one signature, the compiler would settle a task's input type here, before it has read `compute`.
+  (input: string): string
+  <T>(input: T): T
+}
 
 function named<F extends (input: never) => unknown>(name: string, normalizer: F): F {
   return Object.assign(normalizer, { toString: () => name })

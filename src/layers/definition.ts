@@ -5,6 +5,7 @@ import { SameworldError } from '../base/errors.ts'
 import { checkOption, checkOptions } from '../base/options.ts'
 import type { Layer } from '../base/provenance.ts'
 import type { Engine } from '../engine/engine.ts'
+import { taskMark } from '../engine/marks.ts'
 import type { Task, TaskEconomics } from '../engine/task.ts'
 import { DeclaredVersions } from '../key/versions.ts'
 import type { VersionValues } from './types.ts'
@@ -64,6 +65,7 @@ export function defineTask(engine: Engine, name: string, definition: Definition,
   const varyBy = [...new Set(definition.varyBy)].filter((field) => field !== 'tenant').sort()
   const task: Task = {
     name,
+    mark: taskMark(name),
     layer: rules.layer,
     versions: versionsOf(engine, name, definition, rules, varyBy),
     builtin: rules.builtin === true,

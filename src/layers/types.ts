@@ -42,7 +42,7 @@ export interface CommonOptions<I, T, F> {
   /** Caller fields that join the key, and that `run.caller` then shows. */
   readonly varyBy?: readonly F[]
   /** Applied before keying. `compute` receives its result. */
-  readonly normalize?: (input: NoInfer<I>) => NoInfer<I>
+  readonly normalize?: (input: I) => NoInfer<I>
   /** How long an entry may be served. By default, until it is invalidated. */
   readonly ttl?: Duration | undefined
   /** A limit on `compute`, past which the result is `upstream_unavailable`. */

@@ -15,12 +15,16 @@ export const SYSTEM_SCOPE: Scope = { id: 'system', tenant: undefined }
 export class Scopes {
   readonly #recent = new LRUCache<string, Scope>({ maxSize: 2 ** 24, sizeCalculation: (_, name) => 200 + name.length })
 
+  #last = SHARED_SCOPE
+
   of(tenant: string): Scope {
+    if (this.#last.tenant === tenant) return this.#last
     let scope = this.#recent.get(tenant)
     if (scope === undefined) {
       scope = { id: hashValue(tenant).slice(0, 32), tenant }
       this.#recent.set(tenant, scope)
     }
+    this.#last = scope
     return scope
   }
 }

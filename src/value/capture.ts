@@ -3,6 +3,7 @@ import {
   emptyOf,
   hasExtras,
   hasHoles,
+  hasSymbolKey,
   type Kind,
   kindOf,
   type Members,
@@ -40,10 +41,10 @@ export class Uncapturable extends Error {
 
 /**
  * A validated private deep copy, and an estimate of the heap bytes that it holds. Nothing may change the copy: hand
- * out `copy(value)`. Non-enumerable properties are dropped, and so are an input's symbol keys.
+ * out `copy(value)`. Non-enumerable properties are dropped.
  */
-export function capture<T>(value: T, role: 'input' | 'value'): { value: T; size: number } {
-  const walk = new Walk(role)
+export function capture<T>(value: T): { value: T; size: number } {
+  const walk = new Walk()
   try {
     return { value: walk.any(value) as T, size: walk.heap }
   } catch (error) {
@@ -65,11 +66,6 @@ class Walk {
   /** The member being read in each ancestor. */
   private readonly trail: (string | number | undefined)[] = []
   private parts: Map<object, Part> | undefined
-  private readonly role: 'input' | 'value'
-
-  constructor(role: 'input' | 'value') {
-    this.role = role
-  }
 
   any(value: unknown): unknown {
     if (typeof value === 'string') {
@@ -114,7 +110,6 @@ class Walk {
   }
 
   private container(source: object, kind: Kind): object {
-    if (this.role === 'value' && hasSymbolKey(source)) throw this.refusal('unsupported', 'a symbol key')
     if (kind === 'array') return this.array(source as unknown[])
     return typeof kind === 'string' ? this.members(source as Members, kind) : this.builtIn(source, kind)
   }
@@ -127,6 +122,7 @@ class Walk {
   }
 
   private members(source: Members, kind: 'object' | 'bare'): Members {
+    if (hasSymbolKey(source)) throw this.refusal('unsupported', 'a symbol key')
     const keys = Object.keys(source)
     const hashed = kind === 'bare' || keys.length > MOST_INLINE_MEMBERS
     this.spend(PAYLOAD.container, hashed ? HEAP.builtIn + keys.length * (HEAP.hashed + HEAP.string) : HEAP.object)
@@ -172,11 +168,6 @@ class Walk {
     this.spend(bytes, HEAP.builtIn + bytes)
     return wrapper.wrap(content)
   }
-}
-
-function hasSymbolKey(source: object): boolean {
-  const symbols = Object.getOwnPropertySymbols(source)
-  return symbols.length > 0 && symbols.some((symbol) => Object.prototype.propertyIsEnumerable.call(source, symbol))
 }
 
 function instanceText(source: object): string {

@@ -1,5 +1,14 @@
 import { Buffer } from 'node:buffer'
-import { capturedKind, hasExtras, hasOnlyItems, kindOf, type Members, ORDERED_KEY, type Wrapper } from './kinds.ts'
+import {
+  capturedKind,
+  hasExtras,
+  hasOnlyItems,
+  hasSymbolKey,
+  kindOf,
+  type Members,
+  ORDERED_KEY,
+  type Wrapper,
+} from './kinds.ts'
 
 const { hasOwnProperty: hasOwn } = Object.prototype
 
@@ -37,7 +46,7 @@ function sameMembers(candidate: Members, captured: Members, ordered: boolean): b
     if (key !== keys[count++] && (ordered || !hasOwn.call(captured, key))) return false
     if (!same(candidate[key], captured[key], key === ORDERED_KEY)) return false
   }
-  return count === keys.length
+  return count === keys.length && !hasSymbolKey(candidate)
 }
 
 /** From the end, where conversations differ. */

@@ -145,6 +145,12 @@ export function hasExtras(value: object, wrapper: Wrapper): boolean {
   return wrapper.holds !== 'bytes' && Object.keys(value).length > 0
 }
 
+/** Query builders put operators under symbols, so dropping such a member would change the question. */
+export function hasSymbolKey(object: Members): boolean {
+  const symbols = Object.getOwnPropertySymbols(object)
+  return symbols.length > 0 && symbols.some((symbol) => Object.prototype.propertyIsEnumerable.call(object, symbol))
+}
+
 export function hasHoles(array: unknown[]): boolean {
   for (let i = 0; i < array.length; i++) if (!(i in array)) return true
   return false

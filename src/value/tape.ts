@@ -1,7 +1,7 @@
 // A captured value laid out flat, in the order in which a candidate is read. Comparing with it asks nothing of the
 // captured objects, which halves the cost of `equal` on a request that is written the same way every time.
 import { equal } from './equal.ts'
-import { capturedKind, hasOnlyItems, type Members, ORDERED_KEY } from './kinds.ts'
+import { capturedKind, hasOnlyItems, hasSymbolKey, type Members, ORDERED_KEY } from './kinds.ts'
 
 export type Tape = readonly unknown[]
 
@@ -73,7 +73,7 @@ function readMembers(candidate: Members, tape: Tape, start: number): number {
     at = read(candidate[key], tape, at + 1)
     if (at === UNLIKE) return UNLIKE
   }
-  return tape[at] === END ? at + 1 : UNLIKE
+  return tape[at] === END && !hasSymbolKey(candidate) ? at + 1 : UNLIKE
 }
 
 function readItems(candidate: object, tape: Tape, start: number): number {

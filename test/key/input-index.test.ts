@@ -7,7 +7,7 @@ import { capture } from '../../src/value/capture.ts'
 import { family, portrait, seeded } from '../value/arbitraries.ts'
 
 function itemOf(raw: unknown) {
-  const input = capture(raw, 'input').value
+  const input = capture(raw).value
   return { input, inputHash: hashValue(input) }
 }
 

@@ -26,8 +26,8 @@ test('everything but text is kept as it is', () => {
 test('what cannot be keyed is still refused afterwards', () => {
   const cycle: any = { list: [] }
   cycle.list.push(cycle)
-  expect(() => capture(trim(cycle), 'input')).toThrow('a cycle at .list[0]')
-  expect(() => capture(trim({ a: new (class Order {})() }), 'input')).toThrow('an instance of Order at .a')
+  expect(() => capture(trim(cycle))).toThrow('a cycle at .list[0]')
+  expect(() => capture(trim({ a: new (class Order {})() }))).toThrow('an instance of Order at .a')
 })
 
 test('fields changes the named fields alone, and adds none', () => {

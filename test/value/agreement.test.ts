@@ -10,7 +10,7 @@ import { anyValue, family, objectsIn, portrait, seeded } from './arbitraries.ts'
 
 test('capture, copy and the codec give the same value, in the same order, and share nothing with it', () => {
   const property = fc.property(anyValue, (value) => {
-    const captured = capture(value, 'value').value
+    const captured = capture(value).value
     const again = copier(captured)
     const bytes = encode(captured)
     const copies = [captured, copy(captured), ...Array.from({ length: 4 }, again), decode(bytes)]
@@ -33,12 +33,12 @@ test('capture, copy and the codec give the same value, in the same order, and sh
 test('comparison and the key tell close relatives apart exactly when they differ', () => {
   const outcomes = { alike: 0, unlike: 0 }
   const property = fc.property(family(4), (values) => {
-    const captured = capture(values[0], 'input').value
+    const captured = capture(values[0]).value
     for (const other of values.slice(1)) {
       const alike = portrait(other) === portrait(values[0])
       outcomes[alike ? 'alike' : 'unlike']++
       expect(equal(other, captured)).toBe(alike)
-      expect(hashValue(capture(other, 'input').value) === hashValue(captured)).toBe(alike)
+      expect(hashValue(capture(other).value) === hashValue(captured)).toBe(alike)
       expect(matches(other, tapeOf(captured)) && !alike).toBe(false)
     }
   })
@@ -49,7 +49,7 @@ test('comparison and the key tell close relatives apart exactly when they differ
 test('the key encoding is injective', () => {
   const owners = new Map<string, string>()
   for (const value of fc.sample(family(5), seeded(4000)).flat()) {
-    const encoding = Buffer.from(canonicalBytes(capture(value, 'input').value)).toString('latin1')
+    const encoding = Buffer.from(canonicalBytes(capture(value).value)).toString('latin1')
     expect(owners.get(encoding) ?? portrait(value)).toBe(portrait(value))
     owners.set(encoding, portrait(value))
   }

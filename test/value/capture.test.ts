@@ -6,9 +6,9 @@ import { copier, copy, freeze } from '../../src/value/copy.ts'
 import { equal } from '../../src/value/equal.ts'
 import { matches, tapeOf } from '../../src/value/tape.ts'
 
-function refusal(value: unknown, role: 'input' | 'value' = 'input') {
+function refusal(value: unknown) {
   try {
-    capture(value, role)
+    capture(value)
   } catch (error) {
     if (error instanceof Uncapturable) return { kind: error.kind, path: error.path, what: error.what }
     throw error
@@ -46,15 +46,15 @@ describe('what cannot be copied faithfully', () => {
   ])('%s is refused with its path, and equals no lookalike', (what, bad, lookalike, rest) => {
     const inside = (content: unknown) => ({ messages: ['hi', { content }] })
     expect(refusal(inside(bad))).toEqual({ kind: 'unsupported', path: `.messages[1].content${rest}`, what })
-    const captured = capture(inside(lookalike), 'input').value
+    const captured = capture(inside(lookalike)).value
     expect(equal(inside(bad), captured)).toBe(false)
     expect(matches(inside(bad), tapeOf(captured))).toBe(false)
   })
 
-  test('a symbol key is refused in a value, and hidden from compute in an input', () => {
+  test('a symbol key is refused, and does not equal the object without it', () => {
     const marked = { a: 1, [Symbol('kind')]: 'x' }
-    expect(refusal(marked, 'value')).toEqual({ kind: 'unsupported', path: '', what: 'a symbol key' })
-    expect(Reflect.ownKeys(capture(marked, 'input').value)).toEqual(['a'])
+    expect(refusal(marked)).toEqual({ kind: 'unsupported', path: '', what: 'a symbol key' })
+    expect([equal(marked, { a: 1 }), matches(marked, tapeOf({ a: 1 }))]).toEqual([false, false])
   })
 })
 
@@ -62,15 +62,13 @@ describe('what is kept', () => {
   test('a getter is read once, and a non-enumerable property is dropped', () => {
     let reads = 0
     const source = Object.defineProperties({}, { n: { enumerable: true, get: () => ++reads }, _id: { value: 1 } })
-    expect(Object.getOwnPropertyDescriptors(capture(source, 'value').value)).toEqual(
-      Object.getOwnPropertyDescriptors({ n: 1 }),
-    )
+    expect(Object.getOwnPropertyDescriptors(capture(source).value)).toEqual(Object.getOwnPropertyDescriptors({ n: 1 }))
     expect(reads).toBe(1)
   })
 
   test('an own __proto__ key stays a key', () => {
     const json = '{"__proto__":{"admin":true,"at":["$"]}}'
-    const captured = capture(JSON.parse(json), 'value').value
+    const captured = capture(JSON.parse(json)).value
     for (const each of [captured, ...Array.from({ length: 4 }, copier(captured)), decode(encode(captured))]) {
       expect(JSON.stringify(each)).toBe(json)
       expect(each.admin).toBeUndefined()
@@ -82,13 +80,13 @@ describe('what is kept', () => {
     const foreign = runInNewContext(
       '({ list: [1], at: new Date(5), map: new Map([[1, 2]]), bytes: new Uint8Array([3]) })',
     )
-    expect(capture(foreign, 'value').value).toStrictEqual(ours)
+    expect(capture(foreign).value).toStrictEqual(ours)
     expect(equal(foreign, ours)).toBe(true)
     expect(refusal(runInNewContext('new (class Map {})'))?.what).toBe('an instance of Map')
   })
 
   test('a view keeps its window and nothing around it', () => {
-    const captured = capture(Buffer.from('secret:public').subarray(7), 'value').value
+    const captured = capture(Buffer.from('secret:public').subarray(7)).value
     for (const each of [captured, copy(captured), decode(encode(captured)) as Buffer]) {
       expect(Buffer.from(each.buffer).toString()).toBe('public')
     }
@@ -97,7 +95,7 @@ describe('what is kept', () => {
   test('editing the source or any copy leaves later copies unchanged', () => {
     const make = () => ({ choices: [{ message: { content: 'a' } }], seen: new Set([1]), bytes: new Uint8Array(1) })
     const source = make()
-    const next = copier(capture(source, 'value').value)
+    const next = copier(capture(source).value)
     for (let i = 0, edited = source; i < 6; i++) {
       edited.choices[0].message.content = 'b'
       edited.seen.add(2)
@@ -113,15 +111,15 @@ describe('what is kept', () => {
   })
 
   test('the size counts two bytes for a non-Latin character', () => {
-    expect(capture('a'.repeat(1e5), 'value').size / 1e5).toBeCloseTo(1)
-    expect(capture('語'.repeat(1e5), 'value').size / 1e5).toBeCloseTo(2)
+    expect(capture('a'.repeat(1e5)).size / 1e5).toBeCloseTo(1)
+    expect(capture('語'.repeat(1e5)).size / 1e5).toBeCloseTo(2)
   })
 })
 
 describe('limits', () => {
   test('text and bytes pass up to the limit', () => {
     for (const make of [(n: number) => 'a'.repeat(n), (n: number) => new Uint8Array(n)]) {
-      expect(capture(make(MAX_BYTES), 'value').size).toBeGreaterThan(MAX_BYTES)
+      expect(capture(make(MAX_BYTES)).size).toBeGreaterThan(MAX_BYTES)
       expect(refusal(make(MAX_BYTES + 1))?.kind).toBe('too_large')
     }
   })
@@ -129,11 +127,11 @@ describe('limits', () => {
   test('60 MB of JSON passes', () => {
     const row = (id: number) => ({ id, score: 0.5, tags: ['a', 'b'], ok: true, text: `“${id}” ${'word '.repeat(60)}` })
     const rows = Array.from({ length: Math.ceil(60e6 / JSON.stringify(row(0)).length) }, (_, id) => row(id))
-    expect(capture(rows, 'value').value.at(-1)).toEqual(rows.at(-1))
+    expect(capture(rows).value.at(-1)).toEqual(rows.at(-1))
   })
 
   test('nesting passes up to the limit', () => {
-    const deepest = capture(nested(MAX_DEPTH), 'value').value
+    const deepest = capture(nested(MAX_DEPTH)).value
     expect(equal(decode(encode(deepest)), deepest)).toBe(true)
     expect(refusal(nested(MAX_DEPTH + 1))?.kind).toBe('too_large')
   })

@@ -28,7 +28,7 @@ test('bytes, Latin text and embeddings are stored at their own size', () => {
 
 test('bytes that are cut short or run on are refused', () => {
   const property = fc.property(anyValue, fc.nat(), (value, cut) => {
-    const bytes = encode(capture(value, 'value').value)
+    const bytes = encode(capture(value).value)
     expect(() => decode(bytes.subarray(0, cut % bytes.length))).toThrow(corrupt)
     expect(() => decode(Buffer.concat([bytes, Buffer.alloc(1)]))).toThrow(corrupt)
   })
@@ -37,10 +37,10 @@ test('bytes that are cut short or run on are refused', () => {
 
 test('a changed byte gives a refusal or a supported value', () => {
   const property = fc.property(anyValue, fc.nat(), fc.nat(255), (value, at, byte) => {
-    const bytes = encode(capture(value, 'value').value)
+    const bytes = encode(capture(value).value)
     bytes[at % bytes.length] = byte
     try {
-      capture(decode(bytes), 'value')
+      capture(decode(bytes))
     } catch (error) {
       expect(error).toEqual(corrupt)
     }
