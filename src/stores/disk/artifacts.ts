@@ -4,13 +4,19 @@ import { open, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { type Budgets, checkKept } from '../eviction/budgets.ts'
 import type { ArtifactStore } from '../types.ts'
-import { ifPresent, makeFolder, OWNER_FILE, syncFolder } from './files.ts'
+import { identityOf, ifPresent, makeFolder, OWNER_FILE } from './files.ts'
 import type { Handle } from './handle.ts'
 import { growKept, keptBytes } from './records.ts'
 import { paged } from './table.ts'
 
 const PART = 'a'
 const OPEN_DRAFTS = 16
+
+interface Draft {
+  readonly path: string
+  readonly identity: string
+  readonly size: number
+}
 
 /** A part is a file, and exists once a row in the authority's table names it. The row is what racing writers compete for. */
 export function diskArtifacts(handle: Handle, budgets: Budgets): Omit<ArtifactStore, 'name'> {
@@ -48,7 +54,8 @@ export function diskArtifacts(handle: Handle, budgets: Budgets): Omit<ArtifactSt
     const draft = join(workspace.draftsFolder, randomUUID())
     try {
       await inLane(() => writeDraft(draft, bytes))
-      return workspace.commit(() => adopt(scope, name, draft, bytes.length))
+      const written = { path: draft, identity: identityOf(draft), size: bytes.length }
+      return await workspace.durably.add(() => adopt(scope, name, written))
     } catch (error) {
       table.write(() => sizeOf(scope, name) ?? rmSync(pathOf(scope, name), { force: true }))
       throw error
@@ -57,15 +64,17 @@ export function diskArtifacts(handle: Handle, budgets: Budgets): Omit<ArtifactSt
     }
   }
 
-  function adopt(scope: string, name: string, draft: string, size: number): boolean {
+  function adopt(scope: string, name: string, draft: Draft): boolean {
+    const { size } = draft
     if (isStored(scope, name)) return false
     const growth = size - (sizeOf(scope, name) ?? 0)
     while (records.sweep()) {}
     checkKept(budgets, keptBytes(table, scope), growth)
     makeFolder(workspace.partsFolder)
     makeFolder(folderOf(scope))
-    renameSync(draft, pathOf(scope, name))
-    syncFolder(folderOf(scope))
+    // It is in place already when this runs again after its batch was undone.
+    if (identityOf(pathOf(scope, name)) !== draft.identity) renameSync(draft.path, pathOf(scope, name))
+    workspace.changedFolders.add(folderOf(scope))
     table.put([PART, scope, name], [size])
     growKept(table, scope, growth)
     return true

@@ -57,7 +57,7 @@ export function diskEntries(handle: Handle, budgets: Budgets): Omit<EntryStore, 
     const value = { worth: worthOf(write.cost, size), uses: (previous?.uses ?? 0) + 1 }
     const rank = rankOf(shelves.age, value)
     const expires = Date.now() + (write.lifetime ?? Infinity)
-    shelves.add({ scope, name, length: content.length, size, ...value, rank, order: rank, expires }, content)
+    shelves.add({ scope, name, length: content.length, size, ...value, rank, expires }, content)
     return true
   }
 

@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer'
-import { closeSync, fstatSync, fsyncSync, mkdirSync, openSync, unlinkSync, writeFileSync } from 'node:fs'
+import { closeSync, fstatSync, fsyncSync, mkdirSync, openSync, statSync, unlinkSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
 
 export const OWNER_FILE = 0o600
@@ -15,6 +15,12 @@ export function ifPresent<T>(use: () => T): T | undefined {
     if (systemCode(error) === 'ENOENT') return undefined
     throw error
   }
+}
+
+/** The same for every name of one file, and no other's while it exists. */
+export function identityOf(path: string): string {
+  const file = statSync(path, { bigint: true, throwIfNoEntry: false })
+  return `${file?.dev}:${file?.ino}`
 }
 
 function withFile(path: string, flags: string, use: (file: number) => void): void {

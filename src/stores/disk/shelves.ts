@@ -1,5 +1,6 @@
 import type { Shelf, Shelves } from '../eviction/policy.ts'
-import { PAGE_SIZE, type Table } from './table.ts'
+import { type Key, PAGE_SIZE } from './lmdb.ts'
+import type { Table } from './table.ts'
 
 export const CONTENT = 'c'
 export const ENTRY = 'e'
@@ -13,6 +14,8 @@ const TOTALS = ['t', 'totals']
 const FIELDS = ['length', 'size', 'worth', 'uses', 'rank', 'order', 'expires'] as const
 const TOTAL_FIELDS = ['bytes', 'count', 'age', 'budget'] as const
 const SWEEP_LIMIT = 1000
+/** The order of a tenant's newest entry, until the next one comes. */
+const NEWEST = Number.MAX_SAFE_INTEGER
 
 export type Indexed = Record<(typeof FIELDS)[number], number> & { readonly scope: string; readonly name: string }
 
@@ -87,10 +90,11 @@ export class DiskShelves implements Shelves<Indexed> {
     }
   }
 
-  add(entry: Indexed, content: Uint8Array): void {
+  add(entry: Omit<Indexed, 'order'>, content: Uint8Array): void {
     const { scope, name } = entry
     this.#table.put([CONTENT, scope, name], [], content)
-    this.#file(entry)
+    for (const key of this.#table.under([BY_RANK, scope, NEWEST])) this.#sort(this.#entryAt(key))
+    this.#file({ ...entry, order: NEWEST })
     if (entry.expires < Infinity) this.#table.put([BY_EXPIRY, entry.expires, scope, name], [])
     this.#grow(scope, entry.size)
   }
@@ -111,20 +115,28 @@ export class DiskShelves implements Shelves<Indexed> {
   }
 
   #file(entry: Indexed): void {
-    entry.order = entry.rank
     this.#table.put([BY_RANK, entry.scope, entry.order, entry.name], [])
     this.update(entry)
   }
 
+  #sort(entry: Indexed): void {
+    this.#table.remove([BY_RANK, entry.scope, entry.order, entry.name])
+    this.#file({ ...entry, order: entry.rank })
+  }
+
   #coldest(scope: string): Indexed {
     for (;;) {
-      const [key] = this.#table.under([BY_RANK, scope], 1)
-      const entry = key && readEntry(this.#table, scope, key[3] as string)
-      if (!entry) throw new Error('entries.mdb is damaged, and may be deleted while no process has the store open')
-      if (entry.order === entry.rank) return entry
-      this.#table.remove(key)
-      this.#file(entry)
+      const entry = this.#entryAt(this.#table.under([BY_RANK, scope], 1)[0])
+      if (entry.order === entry.rank || entry.order === NEWEST) return entry
+      this.#sort(entry)
     }
+  }
+
+  /** The check also keeps a damaged index from sending eviction round in circles. */
+  #entryAt(key: Key | undefined): Indexed {
+    const entry = key && readEntry(this.#table, key[1] as string, key[3] as string)
+    if (entry && entry.order === key[2]) return entry
+    throw new Error('entries.mdb is damaged, and may be deleted while no process has the store open')
   }
 
   #bytesOf(scope: string): number {

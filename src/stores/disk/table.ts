@@ -1,77 +1,50 @@
 import { Buffer } from 'node:buffer'
-import { appendFileSync, statSync } from 'node:fs'
-import * as lmdb from 'lmdb'
-import { OWNER_FILE } from './files.ts'
+import { Gate } from './gate.ts'
+import { countReaders, type Database, type Key, openDatabase, Reader, type Safety } from './lmdb.ts'
 
-/** A tag of one letter, then whatever the rows are sorted by. */
-export type Key = (string | number)[]
-
-export const PAGE_SIZE = 4096
 /** Sorts after every number and every valid name. */
 const LAST = '~'
 const LIST_PAGE = 256
-const MAX_READERS = 500
-const LOCK_FILE_SIZE = 32_768
 const READER_CHECK_EVERY = 64
-
-// The documented `resetReadTxn` starts a timer for each read, and those pile up in a loop that never yields.
-const { resetTxn } = (lmdb as unknown as { nativeAddon: { resetTxn(address: number): void } }).nativeAddon
-
-type Reader = lmdb.Transaction & { readonly address: number }
-
-/**
- * - `synced`: a commit is on the disk when it returns.
- * - `trailing`: a commit is flushed in the background, and a power cut goes back to the last one flushed.
- * - `unsynced`: a power cut may corrupt the file.
- */
-const SAFETY = {
-  synced: { overlappingSync: false },
-  trailing: {},
-  unsynced: { noSync: true },
-} as const
 
 /** One LMDB file. Rows are read inside `read`, `write` or `writeLater`, each of which sees every earlier commit. */
 export class Table {
-  readonly #db: lmdb.RootDatabase<Uint8Array, Key>
-  #reader: { transaction: Reader } | undefined
+  readonly #gate: Gate
+  readonly #db: Database
+  #reader: Reader | undefined
   #writing = false
   #commits = 0
 
-  constructor(path: string, safety: keyof typeof SAFETY) {
-    // LMDB maps its lock file. On a full disk, touching a hole in it would kill the process.
-    const lockSize = statSync(`${path}-lock`, { throwIfNoEntry: false })?.size ?? 0
-    if (lockSize < LOCK_FILE_SIZE) {
-      appendFileSync(`${path}-lock`, Buffer.alloc(LOCK_FILE_SIZE - lockSize), { mode: OWNER_FILE })
+  constructor(path: string, safety: Safety) {
+    this.#gate = new Gate(`${path}-gate`)
+    try {
+      this.#db = this.#gate.whileOpening(() => openDatabase(path, safety))
+    } catch (error) {
+      void this.#gate.close()
+      throw error
     }
-    const options = { permissionsMode: OWNER_FILE, maxReaders: MAX_READERS, pageSize: PAGE_SIZE, ...SAFETY[safety] }
-    // With event-turn batching, a failed commit rejects a promise that nobody can catch.
-    this.#db = lmdb.open({ ...options, path, noSubdir: true, encoding: 'binary', eventTurnBatching: false })
   }
 
   /** The snapshot ends with the call, so a process that blocks never keeps the others from reusing pages. */
   read<T>(look: () => T): T {
     if (this.#writing) return look()
-    const { address } = this.#ownReader().transaction
+    this.#reader ??= new Reader(this.#db)
     try {
       return look()
     } finally {
-      resetTxn(address)
+      this.#reader.release()
     }
   }
 
-  /** Commits before it returns. A throw undoes `change`, and `change` alone when it is nested in another. */
+  /** Commits before it returns. A throw undoes `change`. */
   write<T>(change: () => T): T {
-    if (this.#writing) return this.#db.transactionSync(change)
-    // A reader that was killed keeps its snapshot until someone notices.
-    if (++this.#commits % READER_CHECK_EVERY === 0) this.#db.readerCheck()
-    return this.#db.transactionSync(() => this.#asWriter(change))
+    return this.#gate.whileCommitting(() => this.#db.transactionSync(() => this.#asWriter(change)))
   }
 
   /** Waits for the lock and commits on another thread. */
   async writeLater(change: () => void): Promise<void> {
-    if (++this.#commits % READER_CHECK_EVERY === 0) this.#db.readerCheck()
     try {
-      await this.#db.childTransaction(() => this.#asWriter(change))
+      await this.#gate.whileCommittingLater(() => this.#db.childTransaction(() => this.#asWriter(change)))
     } catch (error) {
       // It rejects with the real cause.
       await (error as { commitError?: Promise<never> }).commitError
@@ -81,10 +54,8 @@ export class Table {
 
   /** Registers this process as a user of the file, and tells whether it is the only one. Call it inside `write`. */
   join(): boolean {
-    this.#db.readerCheck()
-    const others = /^\s*\d/m.test(this.#db.readerList())
-    this.#ownReader()
-    return !others
+    this.#reader ??= new Reader(this.#db)
+    return countReaders(this.#db).all === 1
   }
 
   /** Valid only until the next read. */
@@ -119,7 +90,9 @@ export class Table {
   }
 
   keys(start: Key, end: Key, limit?: number): Key[] {
-    return [...this.#db.getKeys({ start, end, limit, ...(!this.#writing && this.#reader) })]
+    return [
+      ...this.#db.getKeys({ start, end, limit, transaction: this.#writing ? undefined : this.#reader?.transaction }),
+    ]
   }
 
   /** The keys that extend `parent`, in order. */
@@ -134,19 +107,14 @@ export class Table {
     return this.keys(start, [...parent, prefix + LAST], limit).map((key) => key[parent.length] as string)
   }
 
-  close(): Promise<void> {
-    return this.#db.close()
-  }
-
-  #ownReader(): { transaction: Reader } {
-    if (!this.#reader) {
-      this.#reader = { transaction: this.#db.useReadTransaction() as Reader }
-      resetTxn(this.#reader.transaction.address)
-    }
-    return this.#reader
+  async close(): Promise<void> {
+    await this.#db.close()
+    await this.#gate.close()
   }
 
   #asWriter<T>(change: () => T): T {
+    // A reader that was killed keeps its snapshot until someone notices.
+    if (++this.#commits % READER_CHECK_EVERY === 0) this.#db.readerCheck()
     this.#writing = true
     try {
       return change()

@@ -1,6 +1,8 @@
-import { rmSync, statSync } from 'node:fs'
+import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { Batches } from './batches.ts'
+import { identityOf, ifPresent, syncFolder } from './files.ts'
+import type { Safety } from './lmdb.ts'
 import { Records } from './records.ts'
 import { Secrets } from './secrets.ts'
 import { Table } from './table.ts'
@@ -10,10 +12,7 @@ const DURABLE_BATCH_BYTES = 8 * 2 ** 20
 /** By the identity of the authority's file. Two LMDB handles on one file in one thread could wait for each other. */
 const opened = new Map<string, Workspace>()
 
-function identity(dir: string): string {
-  const file = statSync(join(dir, 'authority.mdb'), { bigint: true, throwIfNoEntry: false })
-  return `${file?.dev}:${file?.ino}`
-}
+const identity = (dir: string) => identityOf(join(dir, 'authority.mdb'))
 
 /**
  * A store directory's open files, shared by every `disk()` on it in this thread. There are three tables because there
@@ -28,6 +27,8 @@ export class Workspace {
   readonly secrets: Secrets
   /** Changes to the authority, acknowledged once flushed. */
   readonly durably = new Batches((changes) => this.commit(changes), DURABLE_BATCH_BYTES)
+  /** Flushed before the commit under way, since its rows name files in them. */
+  readonly changedFolders = new Set<string>()
   readonly partsFolder: string
   /** Parts that are still being written. */
   readonly draftsFolder: string
@@ -43,7 +44,7 @@ export class Workspace {
   }
 
   private constructor(dir: string) {
-    const open = (name: string, safety: ConstructorParameters<typeof Table>[1]) => {
+    const open = (name: string, safety: Safety) => {
       const table = new Table(join(dir, name), safety)
       this.#tables.push(table)
       return table
@@ -74,7 +75,10 @@ export class Workspace {
     return this.leases.table.write(() =>
       this.authority.write(() => {
         this.records.sweep()
-        return change()
+        const result = change()
+        for (const folder of this.changedFolders) ifPresent(() => syncFolder(folder))
+        this.changedFolders.clear()
+        return result
       }),
     )
   }

@@ -9,7 +9,7 @@ export interface Ranked {
 export interface Shelf<Entry extends Ranked> {
   readonly scope: string
   readonly bytes: number
-  /** The entry of lowest rank. */
+  /** The entry of lowest rank, sparing the newest if there is another: a miss writes twice, and must keep both. */
   coldest(): Entry
 }
 

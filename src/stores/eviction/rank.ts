@@ -8,5 +8,5 @@ export function rankOf(age: number, entry: { readonly uses: number; readonly wor
 
 /** Dollars saved by a hit, for each byte held. The cost is bounded, as one absurd figure would drown all later ranks. */
 export function worthOf(cost: number, size: number): number {
-  return (cost > 1e-9 ? Math.min(cost, 1000) : 1e-9) / size
+  return (cost > 1e-15 ? Math.min(cost, 1000) : 1e-15) / size
 }

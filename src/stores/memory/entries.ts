@@ -76,7 +76,6 @@ export function memoryEntries(budgets: Budgets, now: () => number): EntryStore {
         expiry: undefined,
       }
       use(entry)
-      entry.order = entry.rank
       entry.expiry = expiries.schedule(entry, write.lifetime)
       shelves.add(entry)
       return true

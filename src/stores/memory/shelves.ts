@@ -22,6 +22,8 @@ class MemoryShelf implements Shelf<Held>, Slot {
   readonly scope: string
   readonly entries = new Map<string, Held>()
   readonly queue = new Heap<Held>()
+  /** It waits at the bottom of the queue until the next one comes. */
+  newest: Held | undefined
   bytes = 0
   order = 0
   position = 0
@@ -33,7 +35,7 @@ class MemoryShelf implements Shelf<Held>, Slot {
   coldest(): Held {
     for (;;) {
       const top = this.queue.top as Held
-      if (top.order === top.rank) return top
+      if (top.order === top.rank || top === this.newest) return top
       this.queue.reorder(top, top.rank)
     }
   }
@@ -71,6 +73,9 @@ export class MemoryShelves implements Shelves<Held> {
   add(entry: Held): void {
     const shelf = this.find(entry.scope) ?? this.#open(entry.scope)
     shelf.entries.set(entry.name, entry)
+    if (shelf.newest) shelf.queue.reorder(shelf.newest, shelf.newest.rank)
+    shelf.newest = entry
+    entry.order = Infinity
     shelf.queue.add(entry)
     this.#grow(shelf, entry.size)
   }
@@ -84,6 +89,7 @@ export class MemoryShelves implements Shelves<Held> {
     const shelf = this.find(entry.scope) as MemoryShelf
     shelf.entries.delete(entry.name)
     shelf.queue.remove(entry)
+    if (shelf.newest === entry) shelf.newest = undefined
     this.#grow(shelf, -entry.size)
     if (shelf.entries.size > 0) return
     this.bytes -= shelf.bytes
