@@ -29,12 +29,16 @@ const documents = singles(200, (nth) => [
   user(text(Math.ceil(nth / 4), 10_000)),
   user(`Question ${nth}?`),
 ])
+const conversations = (count: number, instructions?: string) =>
+  Array.from({ length: count }, (_, nth) => traffic.conversation(nth + 1, 5, instructions ?? text(nth + 500, 8000)))
 Object.assign(workloads, {
   'fixed prompt, 10 s apart': schedule(traffic.fixedPrompt(200), every(10 * SECOND)),
   'fixed prompt, at random, mean 4 min': schedule(traffic.fixedPrompt(200), atRandom(4 * MINUTE)),
   'fixed prompt, 40 min apart': schedule(traffic.fixedPrompt(200), every(40 * MINUTE)),
   'fixed prompt, a day apart': schedule(traffic.fixedPrompt(200), every(24 * 60 * MINUTE)),
   'one-off prompts, 1 s apart': schedule(traffic.oneOffs(200), every(SECOND)),
+  'short conversations, 8 min apart': schedule(conversations(24, text(0, 8000)), every(8 * MINUTE), 3),
+  '60 unrelated conversations begun at once': schedule(conversations(60), every(20 * SECOND), 60),
   'four questions a document, 10 s apart': schedule(documents, every(10 * SECOND)),
 })
 

@@ -11,6 +11,7 @@ type Gap = 'soon' | 'late' | 'lapsed'
 type Kind = 'instructions' | 'context' | 'question' | 'agent_opening' | `${'turn' | 'shared'}_${Gap}`
 
 const ENDLESS = Number.POSITIVE_INFINITY
+const FADING = 0.9
 
 /**
  * A write adds a quarter to the price and a read takes nine tenths off, so a write pays if one in five is read. New
@@ -60,6 +61,8 @@ export class History {
   readonly #returns = new Map<Kind, Returns>()
   /** What the provider should be holding, given the markers chosen so far. */
   readonly #provider: ProviderCache
+  /** Above 0 while most recent requests have followed their forerunner within the usual lifetime. */
+  #briskness = 0
 
   constructor(rules: ApiRules, maxPrefixes: number) {
     this.#rules = rules
@@ -121,6 +124,9 @@ export class History {
     const reached = places.findLast((index) => seen.get(index)) ?? -1
     const latest = seen.get(reached)
     const continues = latest?.role === 'end' && blocks.slice(reached + 1).some((block) => isReply(block.part.role))
+    if (latest) this.#briskness = this.#briskness * FADING + (this.#gap(latest, now) === 'soon' ? 1 : -1)
+    // One pause in brisk traffic says little about the next gap.
+    const paceOf = (sighting: Sighting) => (this.#briskness > 0 ? 'soon' : this.#gap(sighting, now))
     const instructionsEnd = places.findLast((index) => blocks[index]?.part.section !== 'messages')
     const systemStart = places.find((index) => blocks[index]?.part.section === 'system')
     const toolsEnd = places.findLast((index) => blocks[index]?.part.section === 'tools')
@@ -129,11 +135,11 @@ export class History {
       const sighting = seen.get(index)
       if (sighting) {
         const isFork = sighting.role === 'fork' || (index === reached && !continues)
-        return isFork ? `shared_${this.#gap(sighting, now)}` : undefined
+        return isFork ? `shared_${paceOf(sighting)}` : undefined
       }
       if (index === instructionsEnd || index === systemStart || index === toolsEnd) return 'instructions'
       if (index !== places.at(-1)) return index === places.at(-2) ? 'context' : undefined
-      if (continues) return `turn_${this.#gap(latest, now)}`
+      if (continues) return `turn_${paceOf(latest)}`
       return mayCallTools(outline) && (latest || instructionsEnd === undefined) ? 'agent_opening' : 'question'
     }
     return places.flatMap((index) => {

@@ -1,10 +1,10 @@
 import { SameworldError } from '../../base/errors.ts'
-import { isObject, type JsonObject } from '../providers/json.ts'
+import { isObject, type JsonObject, textOf } from '../providers/json.ts'
 import { isInstruction, type Part, partsOf } from './parts.ts'
 import type { PromptRequest } from './request.ts'
 import { chain, RollingHash } from './rolling-hash.ts'
 import type { PrefixRules } from './rules.ts'
-import { estimateTokens } from './tokens.ts'
+import { recallTokens } from './tokens.ts'
 
 /** A place at which a prefix can end. */
 export interface Point {
@@ -138,13 +138,17 @@ class Reader {
   }
 
   #text(text: string, counted: boolean): void {
-    const tokens = counted ? estimateTokens(text) * this.#rules.tokenScale : 0
+    const inner: number[] = []
     let at = 0
     for (; counted && this.#steps && at + STEP_CHARS < text.length; at += STEP_CHARS) {
-      const hash = chain(this.#before, this.#hash.add(text, at, at + STEP_CHARS).value)
-      this.#steps.push({ hash, tokens: Math.round(this.#tokens + (tokens * (at + STEP_CHARS)) / text.length) })
+      inner.push(chain(this.#before, this.#hash.add(text.slice(at, at + STEP_CHARS)).value))
     }
-    this.#hash.add(text, at)
+    this.#hash.add(text.slice(at))
+    if (!counted) return
+    const tokens = recallTokens(text, this.#hash.value) * this.#rules.tokenScale
+    for (const [nth, hash] of inner.entries()) {
+      this.#steps?.push({ hash, tokens: Math.round(this.#tokens + (tokens * (nth + 1) * STEP_CHARS) / text.length) })
+    }
     this.#tokens += tokens
   }
 }
@@ -156,7 +160,7 @@ function mediaTokens(block: JsonObject, rules: PrefixRules): number | undefined 
   const inline = block.inlineData ?? block.inline_data ?? block.fileData ?? block.file_data
   const holder = [inline, block.source, block.image_url, block.file, block.input_audio].find(isObject) ?? block
   const isImage =
-    IMAGE_TYPES.includes(block.type as string) || `${holder.mimeType ?? holder.mime_type}`.startsWith('image/')
+    IMAGE_TYPES.includes(block.type as string) || textOf(holder.mimeType ?? holder.mime_type)?.startsWith('image/')
   if (isImage) return holder.detail === 'low' ? LOW_DETAIL_TOKENS : rules.imageTokens
   if (!isObject(inline) && !FILE_TYPES.includes(block.type as string)) return undefined
   if (holder.type === 'text' || holder.type === 'content') return undefined

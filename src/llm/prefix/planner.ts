@@ -45,12 +45,14 @@ export interface PrefixPlan<Request> {
   readonly expected: PrefixUsage | undefined
 }
 
+/** Keeps `role: 'user'` narrow in a request that is written in place, so that an SDK takes the result. */
+type Literal = string | number | boolean | null | undefined | Literal[] | { [field: string]: Literal }
+
 export interface PrefixPlanner {
   /** Takes a request as an object or as JSON text, gives it back in the same form, and remembers it as sent. */
-  plan<Request extends object | string>(
-    request: Request,
-    options?: PlanOptions,
-  ): PrefixPlan<Request extends string ? string : Request>
+  plan(request: string, options?: PlanOptions): PrefixPlan<string>
+  plan<const Request extends { [field: string]: Literal }>(request: Request, options?: PlanOptions): PrefixPlan<Request>
+  plan<Request extends object>(request: Request, options?: PlanOptions): PrefixPlan<Request>
   /** Drops all that is remembered of a tenant. */
   forget(tenant: string | undefined): void
   /** Records held now, at most `maxRecords`. */
@@ -148,4 +150,4 @@ export function createPrefixPlanner(options: PlannerOptions = {}): PrefixPlanner
 export const defaultPrefixPlanner: PrefixPlanner = /* @__PURE__ */ createPrefixPlanner()
 
 /** Adds cache markers to a request where, going by what this tenant and task sent before, they will pay. */
-export const planPrefix: PrefixPlanner['plan'] = (request, options) => defaultPrefixPlanner.plan(request, options)
+export const planPrefix: PrefixPlanner['plan'] = defaultPrefixPlanner.plan

@@ -74,7 +74,10 @@ export class Returns {
     const withinUsual = (soon + WEIGHT * belief.soon) / (sent - Math.min(waiting, belief.patience) + WEIGHT)
     // Waiting past all patience tells against a late return as well.
     const givenUp = Math.max(0, waiting - belief.patience)
-    const thenLate = (late + WEIGHT * belief.late) / (late + missedLate + givenUp + WEIGHT)
+    const observed = late + missedLate + givenUp + WEIGHT
+    const likely = (late + WEIGHT * belief.late) / observed
+    // A long write costs far more, so it must pay even one standard error below the estimate.
+    const thenLate = Math.max(0, likely - Math.sqrt((likely * (1 - likely)) / (observed + 1)))
     return [withinUsual, withinUsual + (1 - withinUsual) * thenLate]
   }
 }

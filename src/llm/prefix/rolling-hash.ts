@@ -1,22 +1,41 @@
+// Four bytes at a time from an encoded copy is several times quicker than a character at a time.
+const WORTH_ENCODING = 32
+const PIECE = 8192
+const encoder = new TextEncoder()
+const words = new Int32Array(PIECE)
+const bytes = new Uint8Array(words.buffer)
+
 /**
- * Names everything fed to it so far in 53 bits, at any point and with no allocation. It is not cryptographic: a
+ * Names everything fed to it so far in 53 bits. It is not cryptographic: a
  * collision can misplace a marker, and can never choose an answer.
  */
 export class RollingHash {
   #low = 0x243f6a88
   #high = 0x13198a2e
 
-  add(text: string, start = 0, end = text.length): this {
-    let low = Math.imul(this.#low ^ (end - start), 0x9e3779b1)
+  add(text: string): this {
+    if (text.length < WORTH_ENCODING) {
+      for (let at = 0; at < text.length; at++) words[at] = text.charCodeAt(at)
+      return this.#addWords(text.length, text.length)
+    }
+    for (let at = 0; at < text.length; at += PIECE) {
+      const { written } = encoder.encodeInto(text.slice(at, at + PIECE), bytes)
+      bytes[written] = bytes[written + 1] = bytes[written + 2] = 0
+      this.#addWords((written + 3) >> 2, text.length)
+    }
+    return this
+  }
+
+  #addWords(count: number, length: number): this {
+    let low = Math.imul(this.#low ^ length, 0x9e3779b1) + 1
     let high = this.#high
-    for (let at = start; at < end; at += 2) {
-      const pair = text.charCodeAt(at) | (at + 1 < end ? text.charCodeAt(at + 1) << 16 : 0)
-      low = Math.imul(low ^ pair, 0x85ebca6b)
+    for (let at = 0; at < count; at++) {
+      low = Math.imul(low ^ (words[at] as number), 0x85ebca6b)
       low ^= low >>> 15
       high = Math.imul(high ^ low, 0xc2b2ae35)
       high ^= high >>> 13
     }
-    this.#low = low
+    this.#low = low | 0
     this.#high = high
     return this
   }

@@ -44,6 +44,21 @@ export function estimateTokens(text: string): number {
   return (sampled * stride) / WINDOW
 }
 
+const SLOTS = 8192
+const knownHashes = new Float64Array(SLOTS).fill(Number.NaN)
+const knownTokens = new Float64Array(SLOTS)
+
+/** The same estimate, from a small table where `hash` has named this text before. Most of a prompt has been seen. */
+export function recallTokens(text: string, hash: number): number {
+  if (text.length < WINDOW) return estimateTokens(text)
+  const slot = hash & (SLOTS - 1)
+  if (knownHashes[slot] !== hash) {
+    knownHashes[slot] = hash
+    knownTokens[slot] = estimateTokens(text)
+  }
+  return knownTokens[slot] as number
+}
+
 function scan(text: string, start: number, end: number): number {
   let before = start === 0 ? NO_KIND : (kindOf[text.charCodeAt(start - 1)] as number)
   let tokens = 0
