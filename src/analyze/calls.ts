@@ -36,6 +36,7 @@ export class Calls {
   readonly tenant = new Column(Uint16Array)
   readonly user = new Column(Int32Array)
   readonly state = new Column(Uint8Array)
+  readonly wantsVariety = new Column(Uint8Array)
   readonly answer = new Column(Int32Array)
   readonly time = new Column(Float64Array)
   readonly duration = new Column(Float32Array)

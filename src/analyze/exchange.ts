@@ -3,7 +3,7 @@ import { createPrices } from '../llm/prices.ts'
 import { type ReadRequest, type Route, readAnswer, readRequest, routeOf, type Usage } from '../llm/providers/index.ts'
 import { isObject, type JsonObject, objectsOf, textOf } from '../llm/providers/json.ts'
 import { answerHash, isEventStream } from './fingerprints.ts'
-import type { Call, Outcome } from './layouts/call.ts'
+import type { Call, Outcome, Receipt } from './layouts/call.ts'
 import { unwrapJson } from './layouts/names.ts'
 import { isPlaceholder } from './layouts/placeholders.ts'
 
@@ -47,14 +47,10 @@ function routeByShape(answer: JsonObject): Route | undefined {
   return answer.candidates === undefined ? undefined : ROUTES.generate
 }
 
-/** What is kept of a request until its outcome is known. */
-export interface Asked {
-  readonly route: Route | undefined
-  readonly expected: number
-  readonly model: string | undefined
-}
-
-export function judge(outcome: Outcome, { route, expected, model }: Asked) {
+export function judge(outcome: Outcome, { route, expected, model }: Receipt) {
+  if (outcome.response === undefined && outcome.inputTokens === undefined) {
+    return { failed: outcome.failed === true, answer: 0, cost: outcome.cost, inputTokens: undefined }
+  }
   const response = unwrapJson(outcome.response)
   const isStream = typeof response === 'string' && isEventStream(response)
   const format =

@@ -82,6 +82,8 @@ function weigh(code: number): number {
 
 const remembered: { text: string; sum: number }[] = []
 let longTexts = 0
+const units = new Uint16Array(4096)
+const unitBytes = Buffer.from(units.buffer)
 
 /**
  * A hash that no normaliser changes, so that a sample by it holds all the spellings of an input or none.
@@ -94,7 +96,7 @@ export function familyOf(input: unknown): number {
 }
 
 function weightOf(value: unknown, depth: number): number {
-  if (typeof value === 'string') return value.length < 200 ? weightOfText(value) : weightOfLongText(value)
+  if (typeof value === 'string') return value.length < 100 ? weightOfText(value) : weightOfLongText(value)
   if (typeof value === 'number') return Math.imul(value | 0, 0x9e3779b1)
   if (depth >= MAX_DEPTH) return Number.NaN
   let sum = 0
@@ -108,9 +110,31 @@ function weightOfLongText(text: string): number {
   const place = longTexts++ % 8
   const last = remembered[place]
   if (last?.text === text) return last.sum
-  const sum = weightOfText(text)
+  const sum = weightOfUnits(text)
   remembered[place] = { text, sum }
   return sum
+}
+
+/** Reads the text's units from a buffer, which is several times quicker than from the string. */
+function weightOfUnits(text: string): number {
+  let sum = 0
+  for (let from = 0; from < text.length; from += units.length) {
+    const count = unitBytes.write(text.slice(from, from + units.length), 'utf16le') / 2
+    sum = (sum + (sumOf(units, count, weights) ?? weightOfText(text.slice(from, from + count)))) | 0
+  }
+  return sum
+}
+
+/** `undefined` if a unit has no weight yet. */
+function sumOf(codes: Uint16Array, count: number, table: Int32Array): number | undefined {
+  let sum = 0
+  let unknown = 0
+  for (let at = 0; at < count; at++) {
+    const weight = table[codes[at] as number] as number
+    sum = (sum + weight) | 0
+    unknown |= weight
+  }
+  return unknown < 0 ? undefined : sum
 }
 
 function weightOfText(text: string): number {

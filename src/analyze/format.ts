@@ -71,6 +71,13 @@ export function findingsOf(site: Site): [string, string][] {
       `${count(site.tenants)}; h is ${percent(site.hitRate)} kept apart, ${percent(site.sharedHitRate)} shared`,
     )
   }
+  if (site.variety.hits > 0) {
+    const without = percent((site.hits - site.variety.hits) / site.requests)
+    add(
+      'Variety',
+      `${count(site.variety.requests)} ask for it; cachedFetch passes them through unless cacheVariety is set, and h is then ${without}`,
+    )
+  }
   if (joined) add('Single flight', `saves ${plural(joined, 'call')} made while the same one was running`)
   if (prefix?.instead.tokenReuse === 0)
     add('Prefix cache', 'would read nothing: prompts share too little, or come too far apart')

@@ -52,7 +52,7 @@ export async function analyze(
     const problems = new Problems(path === STANDARD_INPUT ? 'standard input' : path)
     const times = new Times(options, problems)
     const add: Context['add'] = (call, line, size) => intake.add(call, line, size, problems)
-    const layouts = new Layouts({ options, names, times, problems, add }, batches)
+    const layouts = new Layouts({ options, names, times, problems, add, settle: intake.settle.bind(intake) }, batches)
     const before = intake.calls.count
     const onRead = (bytes: number) => {
       done += bytes

@@ -1,10 +1,10 @@
-import { hashValue } from '../key/encode.ts'
+import { hashValue, sha256 } from '../key/encode.ts'
 import type { ReadRequest } from '../llm/providers/index.ts'
-import { isObject, textOf } from '../llm/providers/json.ts'
-import { Calls, FAILED, PASSED_THROUGH } from './calls.ts'
-import { type Asked, judge, providerRequest } from './exchange.ts'
+import { isObject, textOf, without } from '../llm/providers/json.ts'
+import { Calls, FAILED, PASSED_THROUGH, STORABLE } from './calls.ts'
+import { judge, providerRequest } from './exchange.ts'
 import { familyOf, hashText } from './fingerprints.ts'
-import type { Call, Outcome } from './layouts/call.ts'
+import type { Call, Outcome, Receipt } from './layouts/call.ts'
 import { isPlaceholder } from './layouts/placeholders.ts'
 import type { Problems } from './read/problems.ts'
 import { Blocks } from './study/blocks.ts'
@@ -12,11 +12,10 @@ import { InputSample } from './study/normalizations.ts'
 import { PromptSample } from './study/prefix.ts'
 
 const MOST_SITES = 5000
-
-export interface SiteTally {
-  wantingVariety: number
-  readonly passedThrough: Record<string, number>
-}
+const TOO_MANY_SITES =
+  `there are over ${MOST_SITES} call sites, so the field taken for them is something else. ` +
+  'Name the right one with --task, or leave that one out with --ignore.'
+const LONE_SURROGATE = /\p{Cs}/u
 
 /** Keys each call with the cache's own code, and keeps of it only what the studies need. */
 export class Intake {
@@ -24,89 +23,108 @@ export class Intake {
   readonly inputs = new InputSample()
   readonly prompts = new PromptSample()
   readonly blocks = new Blocks()
-  readonly tallies: SiteTally[] = []
+  /** For each site, the calls that `cachedFetch` would pass through, by reason. */
+  readonly passedThrough = new Map<number, Record<string, number>>()
   /** Calls that have a time. */
   timed = 0
-  private first: { key: string; tokens: number | undefined } | undefined
+  private firstKey: string | undefined
   private keysVary = false
-  private tokensVary = false
+  private fewestTokens = Number.POSITIVE_INFINITY
+  private mostTokens = 0
 
   /** One input with many lengths is some logger's stand-in for the real ones. */
   get isOneStandIn(): boolean {
-    return !this.keysVary && this.tokensVary
+    return !this.keysVary && this.mostTokens > 1.5 * this.fewestTokens
   }
 
-  add(call: Call, line: number, size: number, problems: Problems): ((outcome: Outcome) => void) | undefined {
+  add(call: Call, line: number, size: number, problems: Problems): Receipt | undefined {
     const { calls } = this
     const { input } = call
-    const family = familyOf(input)
-    if (Number.isNaN(family)) return void problems.add('broken', line)
     if (isPlaceholder(input)) return void problems.add('empty', line)
-
     const request = providerRequest(call)
+    const whole = request?.keyed ?? input
+    const family = familyOf(whole)
+    if (Number.isNaN(family)) return void problems.add('broken', line)
+
     const model = request?.model ?? (isObject(input) ? textOf(input.model) : undefined)
     const site = calls.sites.idOf(call.task ?? model)
-    if (site > MOST_SITES) {
-      throw problems.refusal(
-        `there are over ${MOST_SITES} call sites, so the field taken for them is something else. ` +
-          'Name the right one with --task, or leave that one out with --ignore.',
-        line,
-      )
-    }
-    const row = calls.count++
+    if (site > MOST_SITES) throw problems.refusal(TOO_MANY_SITES, line)
     const tenant = calls.tenants.idOf(call.tenant)
-    // Parsed JSON is what `capture` would make of it already.
-    const keyed = request?.keyed ?? input
-    const key = hashValue(keyed)
-    const salt = call.variant === undefined ? site : site ^ hashText(call.variant)
-    calls.keyHigh.set(row, wordOf(key, 0) ^ Math.imul(salt, 0x9e3779b1))
-    calls.keyLow.set(row, wordOf(key, 8))
-    calls.site.set(row, site)
-    calls.tenant.set(row, tenant)
-    if (call.user) calls.user.set(row, hashText(call.user))
-    this.tally(site, row, request)
+    const parts = request && partsOf(request)
+    const receipt = {
+      row: calls.count,
+      rows: parts?.length ?? 1,
+      route: request?.route,
+      expected: request?.expected ?? 1,
+      model,
+    }
+    const tokens = this.settle(receipt, call)
 
-    const asked = { route: request?.route, expected: request?.expected ?? 1, model }
-    const tokens = this.settle(row, asked, call)
-    if (call.blocks) this.blocks.add(row, site, tenant, call.blocks, call.inputTokens)
-    else if (calls.state.get(row) === 0) this.inputs.add(family, site, tenant, salt, key, keyed)
-    if (request) this.prompts.add(row, request, tokens, size)
-
-    this.first ??= { key, tokens }
-    this.keysVary ||= key !== this.first.key
-    this.tokensVary ||= !this.keysVary && tokens !== undefined && tokens > 1.5 * (this.first.tokens || tokens)
-    this.tokensVary ||= !this.keysVary && tokens !== undefined && tokens > 0 && 1.5 * tokens < (this.first.tokens ?? 0)
-    return this.settler(row, asked)
-  }
-
-  /** Apart from `add`, so that the function holds nothing of the request. */
-  private settler(row: number, asked: Asked): (outcome: Outcome) => void {
-    return (outcome) => this.settle(row, asked, outcome)
-  }
-
-  private tally(site: number, row: number, request: ReadRequest | undefined): void {
-    this.tallies[site] ??= { wantingVariety: 0, passedThrough: {} }
-    const tally = this.tallies[site]
-    if (request?.wantsVariety) tally.wantingVariety++
-    if (!request?.pass) return
-    tally.passedThrough[request.pass] = (tally.passedThrough[request.pass] ?? 0) + 1
-    this.calls.state.set(row, PASSED_THROUGH)
+    for (let part = 0; part < receipt.rows; part++) {
+      const row = calls.count++
+      const keyed = parts?.[part] ?? whole
+      const key = keyOf(keyed)
+      const salt = call.variant === undefined ? site : site ^ hashText(call.variant)
+      calls.keyHigh.set(row, wordOf(key, 0) ^ Math.imul(salt, 0x9e3779b1))
+      calls.keyLow.set(row, wordOf(key, 8))
+      calls.site.set(row, site)
+      calls.tenant.set(row, tenant)
+      if (call.user) calls.user.set(row, hashText(call.user))
+      if (request?.wantsVariety) calls.wantsVariety.set(row, 1)
+      if (request?.pass) this.pass(row, site, request.pass)
+      if (call.blocks) this.blocks.add(row, site, tenant, call.blocks, call.inputTokens)
+      else if (calls.state.get(row) === STORABLE)
+        this.inputs.add(parts ? familyOf(keyed) : family, site, tenant, salt, key, keyed)
+      if (!this.keysVary) this.watchForStandIn(key, tokens)
+    }
+    if (request) this.prompts.add(receipt.row, request, tokens, size)
+    return receipt
   }
 
   /** Gives the count of input tokens. */
-  private settle(row: number, asked: Asked, outcome: Outcome): number | undefined {
+  settle(receipt: Receipt, outcome: Outcome): number | undefined {
     const { calls } = this
-    const { failed, answer, cost, inputTokens } = judge(outcome, asked)
-    if (failed && calls.state.get(row) === 0) calls.state.set(row, FAILED)
-    if (!failed) calls.answer.set(row, answer)
-    if (cost !== undefined) calls.cost.set(row, cost)
-    if (outcome.duration !== undefined && outcome.duration > 0) calls.duration.set(row, outcome.duration)
-    if (outcome.time !== undefined) {
+    const { failed, answer, cost, inputTokens } = judge(outcome, receipt)
+    const { rows } = receipt
+    for (let row = receipt.row; row < receipt.row + rows; row++) {
+      if (failed && calls.state.get(row) === STORABLE) calls.state.set(row, FAILED)
+      if (!failed && rows === 1) calls.answer.set(row, answer)
+      if (cost !== undefined) calls.cost.set(row, cost / rows)
+      if (outcome.duration !== undefined && outcome.duration > 0) calls.duration.set(row, outcome.duration)
+      if (outcome.time === undefined) continue
       calls.time.set(row, outcome.time || Number.MIN_VALUE)
       this.timed++
     }
     return inputTokens
   }
+
+  private pass(row: number, site: number, reason: string): void {
+    const reasons = this.passedThrough.get(site) ?? {}
+    reasons[reason] = (reasons[reason] ?? 0) + 1
+    this.passedThrough.set(site, reasons)
+    this.calls.state.set(row, PASSED_THROUGH)
+  }
+
+  private watchForStandIn(key: string, tokens: number | undefined): void {
+    this.firstKey ??= key
+    this.keysVary = key !== this.firstKey
+    if (!tokens) return
+    this.fewestTokens = Math.min(this.fewestTokens, tokens)
+    this.mostTokens = Math.max(this.mostTokens, tokens)
+  }
+}
+
+/** Embeddings are cached for each input of a request. */
+function partsOf({ route: { batch }, keyed: { url, body }, lossy }: ReadRequest): unknown[] | undefined {
+  if (!batch || lossy || typeof body === 'string') return undefined
+  const rest = without(body, [batch.inputField])
+  return batch.inputsOf(body).map((input) => [url, rest, input])
+}
+
+/** Parsed JSON is what `capture` would make of it already, and text that UTF-8 can hold needs no encoding. */
+function keyOf(input: unknown): string {
+  const isPlainText = typeof input === 'string' && input.charCodeAt(0) > 1 && !LONE_SURROGATE.test(input)
+  return isPlainText ? sha256(input) : hashValue(input)
 }
 
 /** Eight hex digits as a number. `parseInt` on a slice takes several times as long. */

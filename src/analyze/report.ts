@@ -51,6 +51,8 @@ export interface Site {
   readonly failed: number
   /** Calls that the cache would pass through, by reason. */
   readonly passedThrough: Readonly<Record<string, number>>
+  /** Calls that ask for variety. They are counted, as `cachedFetch` does with `cacheVariety: true`. */
+  readonly variety: { readonly requests: number; readonly hits: number }
   readonly timed: boolean
   readonly overTime: readonly Period[]
   readonly byLifetime: readonly LifetimePoint[]

@@ -1,5 +1,5 @@
 import { isSet, type JsonObject, objectOf, textOf } from '../../llm/providers/json.ts'
-import { type Context, describe, labelOf, type Outcome } from './call.ts'
+import { type Context, describe, labelOf, type Outcome, type Receipt } from './call.ts'
 
 /** The Batch API charges half the list price. */
 const PRICE_SHARE = 0.5
@@ -10,7 +10,7 @@ export const isBatchResult = (record: JsonObject) =>
 
 /** Joins OpenAI's batch input and output files on `custom_id`, in whichever order they come. Ids may recur. */
 export class Batches {
-  private readonly requests = new Map<string, ((outcome: Outcome) => void)[]>()
+  private readonly requests = new Map<string, (Receipt | undefined)[]>()
   private readonly results = new Map<string, Outcome[]>()
 
   request(record: JsonObject, line: number, size: number, context: Context): void {
@@ -20,9 +20,9 @@ export class Batches {
       input: body,
       url: textOf(record.url),
     }
-    const settle = context.add(call, line, size) ?? (() => {})
-    const outcome = takeOrWait(this.results, this.requests, record, settle)
-    if (outcome) settle(outcome)
+    const receipt = context.add(call, line, size)
+    const outcome = takeOrWait(this.results, this.requests, record, receipt)
+    if (receipt && outcome) context.settle(receipt, outcome)
   }
 
   result(record: JsonObject, line: number, context: Context): void {
@@ -33,7 +33,8 @@ export class Batches {
       priceShare: PRICE_SHARE,
       time: context.times.read(objectOf(body).created, line),
     }
-    takeOrWait(this.requests, this.results, record, outcome)?.(outcome)
+    const receipt = takeOrWait(this.requests, this.results, record, outcome)
+    if (receipt) context.settle(receipt, outcome)
   }
 
   get unmatchedResults(): number {

@@ -1,3 +1,4 @@
+import type { Route } from '../../llm/providers/index.ts'
 import type { Options } from '../options.ts'
 import type { Problems } from '../read/problems.ts'
 import type { FieldNames } from './names.ts'
@@ -32,14 +33,25 @@ export interface Call extends Outcome {
   blocks?: unknown[] | undefined
 }
 
+/** What is kept of a request until its outcome is known. */
+export interface Receipt {
+  readonly row: number
+  readonly rows: number
+  readonly route: Route | undefined
+  readonly expected: number
+  readonly model: string | undefined
+}
+
 /** What a layout needs of the file that is being read. */
 export interface Context {
   readonly options: Options
   readonly names: FieldNames
   readonly times: Times
   readonly problems: Problems
-  /** Counts the call. Gives a function that adds its outcome later, unless the call was left out. */
-  add(call: Call, line: number, size: number): ((outcome: Outcome) => void) | undefined
+  /** Counts the call, unless it has to be left out. */
+  add(call: Call, line: number, size: number): Receipt | undefined
+  /** Adds an outcome that was logged apart from its request. */
+  settle(receipt: Receipt, outcome: Outcome): void
 }
 
 /** A tenant, user or call site. */

@@ -10,13 +10,20 @@ const PLACEHOLDER = new RegExp(
   'i',
 )
 
+/** Most text starts with a letter other than that of `null` or `redacted`, which settles it without the pattern. */
+function mayBeOne(text: string): boolean {
+  const initial = text.charCodeAt(0) | 0x20
+  return !(initial >= 0x61 && initial <= 0x7a) || initial === 0x6e || initial === 0x72
+}
+
 /** The members that hold what a request or a message says. */
 const CONTENT = ['messages', 'contents', 'content', 'parts', 'prompt', 'input', 'query', 'question', 'text']
 
 /** Whether a logger has left out what was said. Keying such inputs would report them all as hits. */
 export function isPlaceholder(value: unknown, depth = 0): boolean {
   if (value === undefined || value === null) return true
-  if (typeof value === 'string') return value.length <= LONGEST_PLACEHOLDER && PLACEHOLDER.test(value.trim())
+  if (typeof value === 'string')
+    return value.length <= LONGEST_PLACEHOLDER && mayBeOne(value) && PLACEHOLDER.test(value.trim())
   if (depth > 8) return false
   if (Array.isArray(value)) {
     // What varies in a conversation is what the user said, though the system prompt may be logged in full.

@@ -3,7 +3,8 @@ import type { Problems } from '../read/problems.ts'
 import { isNothing } from './numbers.ts'
 
 const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec']
-const ISO_UTC = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$/
+const ISO_UTC = /^\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d(\.\d+)?Z$/
+const SECONDS_AT = 17
 const NUMBER = /^\d+(\.\d+)?(e\+?\d+)?$/i
 const COMPACT = /^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?(\d\d)(\d\d)(\d\d)(Z)?)?$/
 const WEEKDAY = /^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? /i
@@ -21,6 +22,7 @@ export class Times {
   lacksUnit = false
   private order: Options['dateOrder']
   private readonly problems: Problems
+  private readonly minute = { text: '', time: 0 }
   private last: { text: string; time: number } | undefined
 
   constructor(options: Options, problems: Problems) {
@@ -49,9 +51,22 @@ export class Times {
     // OpenTelemetry's [seconds, nanoseconds].
     if (Array.isArray(value) && value.every(Number.isFinite)) return value[0] * 1000 + value[1] / 1e6
     if (typeof value !== 'string' || value.length > 100) return Number.NaN
-    if (ISO_UTC.test(value)) return Date.parse(value)
+    if (ISO_UTC.test(value)) return this.fromIso(value)
     if (value !== this.last?.text) this.last = { text: value, time: this.fromText(value, line) }
     return this.last.time
+  }
+
+  /** The commonest spelling. Its minute is nearly always the last one's, so only the seconds are read. */
+  private fromIso(text: string): number {
+    const { minute } = this
+    if (minute.text === '' || text.slice(0, SECONDS_AT) !== minute.text) {
+      minute.text = text.slice(0, SECONDS_AT)
+      minute.time = Date.parse(`${minute.text}00Z`)
+    }
+    const digit = (at: number) => text.charCodeAt(at) - 48
+    let fraction = 0
+    for (let at = SECONDS_AT + 3, worth = 1e5; at < text.length - 1; at++, worth /= 10) fraction += digit(at) * worth
+    return minute.time + digit(SECONDS_AT) * 10_000 + digit(SECONDS_AT + 1) * 1000 + fraction / 1000
   }
 
   private fromNumber(value: number): number {

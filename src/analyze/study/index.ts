@@ -24,7 +24,9 @@ export function studyCalls(intake: Intake, options: Options, timed: boolean): Om
   const study: Study = { intake, options, space, timed, lifetimes }
 
   // One cache for all sites has to be replayed before their calls are parted.
-  const together = intake.tallies.filter(Boolean).length > 1 ? link(calls, rows, 'tenant', space) : undefined
+  const together = rows.some((row) => calls.site.get(row) !== calls.site.get(0))
+    ? link(calls, rows, 'tenant', space)
+    : undefined
   const byCapacity =
     together && capacityCurve(together, replay(together, Infinity, space.scratch).source, options.capacities)
   const parts = together ? bySite(calls, rows, space.scratch) : new Map([[calls.site.get(0), rows]])

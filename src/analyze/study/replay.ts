@@ -80,6 +80,33 @@ export function replay({ calls, rows, previous }: Traffic, lifetime: number, scr
   return { hits, source }
 }
 
+/** What `replay` would count at each lifetime. It follows one key at a time, and so looks at each call only once. */
+export function lifetimeHits(
+  { calls, rows, previous }: Traffic,
+  lifetimes: readonly number[],
+  scratch: Int32Array,
+): number[] {
+  if (lifetimes.length === 0) return []
+  const { state, time, duration } = calls
+  const next = scratch.subarray(0, rows.length).fill(NONE)
+  for (let at = 0; at < rows.length; at++) if (previous[at] !== NONE) next[previous[at] as number] = at
+  const hits = new Int32Array(lifetimes.length)
+  const expiries = new Float64Array(lifetimes.length)
+  for (let first = 0; first < rows.length; first++) {
+    if (previous[first] !== NONE || next[first] === NONE) continue
+    expiries.fill(Number.NEGATIVE_INFINITY)
+    for (let at = first; at !== NONE; at = next[at] as number) {
+      const row = rows[at] as number
+      const now = time.get(row)
+      for (let cache = 0; cache < expiries.length; cache++) {
+        if (now < (expiries[cache] as number)) (hits[cache] as number)++
+        else if (state.get(row) === STORABLE) expiries[cache] = now + duration.get(row) + (lifetimes[cache] as number)
+      }
+    }
+  }
+  return [...hits]
+}
+
 /**
  * The hits of an LRU cache of each capacity. Such a cache holds exactly the keys whose latest call lies at or after some
  * place, its tail, so one mark for each call and one tail for each capacity stand for all the caches.

@@ -5,7 +5,17 @@ import type { Intake } from '../intake.ts'
 import type { Options } from '../options.ts'
 import type { CapacityPoint, Period, Site } from '../report.ts'
 import { compareNeighbours, compareWithServed } from './answers.ts'
-import { isHit, link, lruHits, NONE, replay, type Traffic, usualCapacities, type Workspace } from './replay.ts'
+import {
+  isHit,
+  lifetimeHits,
+  link,
+  lruHits,
+  NONE,
+  replay,
+  type Traffic,
+  usualCapacities,
+  type Workspace,
+} from './replay.ts'
 import { warningsOf } from './warnings.ts'
 
 const FOREVER = Number.POSITIVE_INFINITY
@@ -25,16 +35,22 @@ export function studySite(study: Study, site: number, rows: Int32Array): Site {
   const { intake, options, space, timed } = study
   const { calls } = intake
   const requests = rows.length
-  const hitsOf = (traffic: Traffic, lifetime = FOREVER) => replay(traffic, lifetime, space.scratch).hits
-  const sharedHits = calls.tenant.isEmpty ? undefined : hitsOf(link(calls, rows, 'shared', space))
+  const sharedHits = calls.tenant.isEmpty
+    ? undefined
+    : replay(link(calls, rows, 'shared', space), FOREVER, space.scratch).hits
   const traffic = link(calls, rows, 'tenant', space)
-  const byLifetime = study.lifetimes.map((lifetime) => ({ lifetime, hitRate: hitsOf(traffic, lifetime) / requests }))
+  const hitsByLifetime = lifetimeHits(traffic, study.lifetimes, space.scratch)
+  const byLifetime = study.lifetimes.map((lifetime, index) => ({
+    lifetime,
+    hitRate: (hitsByLifetime[index] ?? 0) / requests,
+  }))
 
   const unbounded = replay(traffic, FOREVER, space.scratch)
   const { hits } = unbounded
   const byCapacity = capacityCurve(traffic, unbounded.source, options.capacities)
   const overTime = periodsOf(traffic, unbounded.source, timed)
   const tenants = tenantsOf(traffic, unbounded.source)
+  const variety = varietyOf(traffic, unbounded.source)
 
   // From here on, the cache has the lifetime that the verdict assumes.
   const served = options.ttl === undefined ? unbounded : replay(traffic, options.ttl, space.scratch)
@@ -45,7 +61,6 @@ export function studySite(study: Study, site: number, rows: Int32Array): Site {
   const neighbours = compareNeighbours(traffic, timed)
   const comparisons = compareWithServed(traffic, served.source, neighbours.fresh)
   const callCost = options.callCost ?? cost?.perHit
-  const { wantingVariety = 0, passedThrough = {} } = intake.tallies[site] ?? {}
 
   return {
     name: calls.sites.names[site] || (calls.site.isEmpty ? '(all)' : '(unnamed)'),
@@ -56,7 +71,8 @@ export function studySite(study: Study, site: number, rows: Int32Array): Site {
     sharedHitRate: (sharedHits ?? hits) / requests,
     ...tenants,
     failed: calls.state.isEmpty ? 0 : rows.reduce((sum, row) => sum + Number(calls.state.get(row) === FAILED), 0),
-    passedThrough,
+    passedThrough: intake.passedThrough.get(site) ?? {},
+    variety,
     timed,
     overTime,
     byLifetime,
@@ -77,7 +93,7 @@ export function studySite(study: Study, site: number, rows: Int32Array): Site {
       staleCost: options.staleCost,
       overhead: options.overhead,
     }),
-    warnings: warningsOf({ requests, hits, wantingVariety, ...neighbours }),
+    warnings: warningsOf({ requests, hits, wantingVariety: variety.requests, ...neighbours }),
   }
 }
 
@@ -149,6 +165,16 @@ function amountsOf(
   return calls === 0
     ? undefined
     : { perCall: mean(total, calls), perHit: hits > 0 ? mean(ofHits, hits) : mean(total, calls) }
+}
+
+function varietyOf({ calls: { wantsVariety }, rows }: Traffic, source: Int32Array): Site['variety'] {
+  const variety = { requests: 0, hits: 0 }
+  for (let at = 0; at < rows.length && !wantsVariety.isEmpty; at++) {
+    if (wantsVariety.get(rows[at] as number) === 0) continue
+    variety.requests++
+    if (isHit(source, at)) variety.hits++
+  }
+  return variety
 }
 
 function countJoined({ calls: { time, duration }, rows }: Traffic, source: Int32Array): number {
