@@ -7,14 +7,14 @@ const LONG = text(0, 8000)
 const ask = (question: string, format: any = formats.anthropic) => format([system(LONG), user(question)])
 const paths = (plan) => plan.markers.map((marker) => marker.path)
 
-function after(calls: number, make, gap = 1000) {
+function planEach(calls: number, make, gap = 1000) {
   const planner = createPrefixPlanner()
   return Array.from({ length: calls }, (_, nth) => planner.plan(make(nth), { tenant: 'acme', time: nth * gap }))
 }
 
 describe('placement', () => {
   test('marks a fixed prompt at once, and soon stops marking the question', () => {
-    const plans = after(10, (nth) => ask(`Question ${nth}`))
+    const plans = planEach(10, (nth) => ask(`Question ${nth}`))
     for (const plan of plans) expect(paths(plan)).toContain('system')
     expect(plans[9].request).toEqual({
       ...ask('Question 9'),
@@ -24,20 +24,21 @@ describe('placement', () => {
   })
 
   test('stops marking one-off prompts, and starts again when one repeats', () => {
-    const plans = after(22, (nth) => formats.anthropic([system(text(Math.min(nth, 19), 8000)), user(`Q${nth}`)]))
+    const plans = planEach(22, (nth) => formats.anthropic([system(text(Math.min(nth, 19), 8000)), user(`Q${nth}`)]))
     expect(plans.slice(6, 20).map((plan) => plan.reason)).toEqual(Array(14).fill('not_worth_writing'))
     expect(paths(plans[20])).toEqual(['system'])
     expect(plans[21].expected.readTokens).toBeGreaterThan(1024)
   })
 
   test("turns off OpenAI's own marker where it would only cost", () => {
-    const { request } = after(10, (nth) => formats.chat([system('Sum up.'), user(text(nth, 8000))])).at(-1)
+    const { request } = planEach(10, (nth) => formats.chat([system('Sum up.'), user(text(nth, 8000))])).at(-1)
     expect(request.prompt_cache_options).toEqual({ mode: 'explicit' })
     expect(JSON.stringify(request)).not.toContain('prompt_cache_breakpoint')
   })
 
   test('takes the longer lifetime when calls come further apart, where the API has one', () => {
-    const ttls = (format) => after(3, (nth) => ask(`Q${nth}`, format), 40 * MINUTE).map((plan) => plan.markers[0]?.ttl)
+    const ttls = (format) =>
+      planEach(3, (nth) => ask(`Q${nth}`, format), 40 * MINUTE).map((plan) => plan.markers[0]?.ttl)
     expect(ttls(formats.anthropic)).toEqual(['5m', '1h', '1h'])
     expect(ttls(formats.responses)).toEqual(['30m', '12h', '12h'])
     expect(ttls(formats.chat)).not.toContain('12h')
@@ -45,7 +46,7 @@ describe('placement', () => {
 
   test('reads a turn that lies beyond the lookback', () => {
     const run = conversation(1, 30)
-    const [first, second] = after(2, (nth) => formats.anthropic(run.slice(0, nth ? 60 : 4)))
+    const [first, second] = planEach(2, (nth) => formats.anthropic(run.slice(0, nth ? 60 : 4)))
     const provider = createPrefixSimulator()
     const written = provider.send(first.request, { time: 0 }).writtenTokens
     expect(provider.send(second.request, { time: 1000 }).readTokens).toBe(written)
@@ -137,7 +138,7 @@ describe('the body', () => {
   })
 
   test('makes a bare Responses input one user message when it needs a marker', () => {
-    const { request } = after(2, () => JSON.stringify({ model: 'gpt-5.6', input: LONG }), 40 * MINUTE)[1]
+    const { request } = planEach(2, () => JSON.stringify({ model: 'gpt-5.6', input: LONG }), 40 * MINUTE)[1]
     const block = { type: 'input_text', text: LONG, prompt_cache_breakpoint: { mode: 'explicit', ttl: '12h' } }
     expect(JSON.parse(request).input).toEqual([{ role: 'user', content: [block] }])
   })
