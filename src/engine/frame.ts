@@ -1,4 +1,4 @@
-import { Cancellation } from '../base/cancellation.ts'
+import type { Cancellation } from '../base/cancellation.ts'
 import { SameworldError } from '../base/errors.ts'
 import type { Call } from './call.ts'
 import type { Flight } from './flight.ts'
@@ -22,7 +22,7 @@ export class Frame {
   readonly waitsFor = new Map<Flight, number>()
   durationMs = 0
 
-  constructor(call: Call, keys: readonly string[], cancellation = new Cancellation(), trace = new Trace()) {
+  constructor(call: Call, keys: readonly string[], cancellation: Cancellation, trace = new Trace()) {
     this.call = call
     this.keys = keys
     this.cancellation = cancellation

@@ -1,3 +1,4 @@
+import { SameworldError } from '../base/errors.ts'
 import { isPending } from '../base/maybe.ts'
 import { answer, willHit } from './answer.ts'
 import { Call, type LookupOptions } from './call.ts'
@@ -55,6 +56,10 @@ function admit(call: Call): Promise<void> | undefined {
 
 async function admitLater(call: Call, mayRead: boolean | Promise<boolean>): Promise<void> {
   let allowed = isPending(mayRead) ? await mayRead : mayRead
+  if (allowed && call.options.refresh && call.task.shared !== undefined) {
+    const message = `Task '${call.task.name}' is shared, so no tenant may refresh it. Use cache.admin.invalidate.`
+    throw new SameworldError('shared_target', message)
+  }
   if (allowed && call.options.refresh)
     allowed = await call.engine.authorizer.allows(call.caller, call.task.name, 'write')
   if (!allowed) call.refuse({ state: 'denied', source: 'authorize' }, 'unauthorized')

@@ -6,6 +6,7 @@ import { type Found, Negative, type NotFound, type Result } from '../base/result
 import type { Call, CallOptions, LookupOptions } from '../engine/call.ts'
 import { OVERFLOWED } from '../engine/draft.ts'
 import type { Engine } from '../engine/engine.ts'
+import type { Entry } from '../engine/entry.ts'
 import type { Explanation } from '../engine/explain.ts'
 import type { Feed } from '../engine/feed.ts'
 import type { Flight } from '../engine/flight.ts'
@@ -133,9 +134,20 @@ export function liveStatusOf(call: Call): Pick<Result<unknown>, 'cache' | 'reaso
   return bypass ? { cache: 'bypass', reason: bypass } : { cache: 'miss', reason: call.changes[0]?.reason }
 }
 
-async function* replay(call: Call): AsyncGenerator<unknown> {
+/** By hand, since a generator takes three promises for each chunk. */
+function replay(call: Call): AsyncIterableIterator<unknown> {
   checkEnding(call)
-  yield* call.served?.copy() as unknown[]
+  let chunks = ((call.served as Entry).copy() as unknown[]).values()
+  return {
+    [Symbol.asyncIterator]() {
+      return this
+    },
+    next: async () => chunks.next(),
+    async return() {
+      chunks = [].values()
+      return chunks.next()
+    },
+  }
 }
 
 function streamResultOf(start: StreamStart): StreamResult<unknown> {
@@ -162,16 +174,22 @@ function streamResultOf(start: StreamStart): StreamResult<unknown> {
 /** An iterator over a stream that has yet to start. Unlike a generator's, its `return` does not wait for a `next`. */
 function chunksOf(starting: Promise<StreamStart>, left: Cancellation): AsyncIterableIterator<unknown> {
   const chunks = starting.then((start) => start.live ?? replay(start.call))
-  chunks.catch(() => {})
+  let started: AsyncIterableIterator<unknown> | undefined
+  chunks.then(
+    (iterator) => {
+      started = iterator
+    },
+    () => {},
+  )
   return {
     [Symbol.asyncIterator]() {
       return this
     },
-    next: async () => (await chunks).next(),
+    next: () => started?.next() ?? chunks.then((iterator) => iterator.next()),
     async return() {
       left.cancel(readerLeft())
       await chunks.then(
-        (started) => started.return?.(undefined),
+        (iterator) => iterator.return?.(undefined),
         () => {},
       )
       return { done: true, value: undefined }

@@ -190,6 +190,7 @@ export const fresh: Cases = {
     assert.deepEqual([await quote(w.a, w.id), await quote(w.b, w.id)], [1, 1])
     await rejectsWith(w.cache.invalidate(w.a, { task: 'rates' }), 'shared_target')
     await rejectsWith(w.cache.invalidate(w.a, { key: (await rates.lookup(w.a, w.id)).key }), 'shared_target')
+    await rejectsWith(rates(w.a, w.id, { refresh: true }), 'shared_target')
     await w.cache.invalidate(w.a, { all: true })
     assert.equal(await quote(w.a, w.id), 1)
     await w.process().admin.invalidate({ entity: `order:${w.id}` })
