@@ -1,4 +1,6 @@
 import { type Admin, createAdmin } from './admin/index.ts'
+import { type Inspection, inspection } from './admin/inspection.ts'
+import { tenantViewer } from './admin/viewer.ts'
 import type { Duration } from './base/duration.ts'
 import { SameworldError } from './base/errors.ts'
 import type { Listener } from './base/events.ts'
@@ -40,7 +42,7 @@ export interface CacheOptions<C extends Caller = AnyCaller> {
   readonly waitUntil?: ((work: Promise<unknown>) => void) | undefined
 }
 
-export interface Cache<C extends Caller = AnyCaller> {
+export interface Cache<C extends Caller = AnyCaller> extends Inspection<C | Run> {
   /** Defines a task that is reused for the same input and versions. */
   readonly derived: DefineDerived<C>
   /** Defines a search, whose chunks are checked against the tenant. */
@@ -79,13 +81,14 @@ export function createCacheOn<C extends Caller = AnyCaller>(host: Host, options:
     decision: decisionLayer(engine),
     stream: streamLayer(engine),
     raw: rawLayer(engine),
+    ...inspection((caller: C | Run) => tenantViewer(engine, caller)),
     admin: createAdmin(engine),
     invalidate: (caller, target, given) => invalidate(engine, caller, target, given),
     ledger: (caller, filter = {}) => readLedger(engine, caller, filter),
     on: (listener, given = {}) => engine.events.on(boundListener(listener, given)),
     close: () => engine.close(),
   }
-  attachEconomics(engine)
+  attachEconomics(engine, options.waitUntil)
   engines.set(cache, engine)
   return cache
 }

@@ -1,0 +1,66 @@
+/** The first pass of an import. It reads the whole file, and changes nothing. */
+import { Buffer } from 'node:buffer'
+import { createHash, type Hash } from 'node:crypto'
+import type { Provenance } from '../../base/provenance.ts'
+import { type ArtifactRecord, isArtifactRef } from '../../engine/catalog.ts'
+import { decodeEntry, type Entry } from '../../engine/entry.ts'
+import { ALL_MARK } from '../../engine/marks.ts'
+import { isKey } from '../../key/manifest.ts'
+import type { Scope } from '../../tenancy/scope.ts'
+import { isRunId } from '../lineage.ts'
+import { orAltered } from './file.ts'
+import { type Contents, type Item, isOtherRecord, noContents, tally } from './items.ts'
+
+const isName = (name: unknown) => typeof name === 'string' && /^[a-z0-9/-]{1,128}$/.test(name)
+
+function insist(holds: unknown): asserts holds {
+  if (!holds) throw new RangeError('Malformed item')
+}
+
+export const entryIn = ({ buffer, byteOffset, length }: Uint8Array): Entry =>
+  decodeEntry(Buffer.from(buffer, byteOffset, length))
+
+export async function checkItems(items: AsyncIterable<Item>, scope: Scope, tick: () => void): Promise<Contents> {
+  const contents = noContents(scope.tenant)
+  let artifact: { readonly record: ArtifactRecord; readonly hash: Hash; parts: number; size: number } | undefined
+
+  function check(item: Item): void {
+    if (item.kind === 'part') {
+      insist(artifact && item.bytes instanceof Uint8Array)
+      artifact.hash.update(item.bytes)
+      artifact.size += item.bytes.length
+      artifact.parts++
+    } else if (artifact) insist(false)
+    else if (item.kind === 'artifact') {
+      insist(isArtifactRef(item.record.ref) && Number.isFinite(item.record.keptFrom) && scope.tenant !== undefined)
+      artifact = { record: item.record, hash: createHash('sha256'), parts: 0, size: 0 }
+    } else if (item.kind === 'record')
+      insist(isName(item.name) && isOtherRecord(item.name) && item.record instanceof Object)
+    else if (item.kind === 'run') checkRun(item.record, item.record.steps, scope)
+    else {
+      insist(item.kind === 'entry')
+      const { provenance, trail, state, names, dependencies } = entryIn(item.plain)
+      checkRun(provenance, trail().steps, scope)
+      insist((state === 'found' || state === 'absent') && Array.isArray(dependencies))
+      insist(names.includes(ALL_MARK) && names.every(isName))
+      insist(item.pointer === undefined || item.pointer.key === provenance.key)
+    }
+    if (artifact === undefined || artifact.parts !== artifact.record.parts) return
+    insist(artifact.hash.digest('hex') === artifact.record.ref.sha256 && artifact.size === artifact.record.ref.size)
+    artifact = undefined
+  }
+
+  for await (const item of items) {
+    orAltered(() => check(item))
+    tally(contents, item)
+    tick()
+  }
+  orAltered(() => insist(artifact === undefined))
+  return contents
+}
+
+function checkRun(run: Provenance, steps: unknown, scope: Scope): void {
+  insist(isRunId(run.id) && isKey(run.key) && run.owner.tenant === scope.tenant && typeof run.task === 'string')
+  insist([run.producedAt, run.expiresAt ?? 0, run.durationMs, run.cost?.usd ?? 0].every(Number.isFinite))
+  insist([run.entities, run.access, run.evidence, run.nested, steps].every(Array.isArray))
+}

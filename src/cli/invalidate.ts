@@ -1,0 +1,47 @@
+import type { Command } from 'commander'
+import { hasCode, SameworldError } from '../base/errors.ts'
+import { checkOption } from '../base/options.ts'
+import type { Cache } from '../cache.ts'
+import type { InvalidationTarget } from '../engine/invalidate.ts'
+import { type Flags, keyFrom, storeCommand, whoseOf, withCache } from './open.ts'
+import { printResult } from './print.ts'
+
+type Given = Flags & { entity?: string[]; task?: string; key?: string; all?: true; force?: true }
+
+export function register(program: Command): void {
+  storeCommand(program, 'invalidate', 'stop entries from being served, in every process')
+    .option('--entity <names...>', 'those that depend on any of these')
+    .option('--task <name>', "this task's, and those built on them")
+    .option('--key <key>', 'this one, and those built on it')
+    .option('--all', 'all of them')
+    .option('--tenant <name>', 'in this tenant alone (default: every tenant, and shared entries)')
+    .option('--force', 'with a whole --key that the store no longer holds')
+    .action(run)
+}
+
+function run(flags: Given): Promise<void> {
+  const { entity, task, key, all, tenant } = flags
+  const given = Object.entries({ entity, task, key, all }).filter(([, value]) => value !== undefined)
+  checkOption(given.length === 1, 'What to invalidate', 'exactly one of --entity, --task, --key and --all')
+  return withCache(flags, async (cache) => {
+    await whoseOf(cache, flags)
+    const target =
+      key === undefined ? (Object.fromEntries(given) as InvalidationTarget) : await keyed(cache, key, flags)
+    await (tenant === undefined ? cache.admin.invalidate(target) : cache.invalidate({ tenant }, target))
+    const what = entity?.join(', ') ?? (all ? 'everything' : Object.entries(target).flat().join(' '))
+    const where = tenant === undefined ? 'every tenant and among shared entries' : `tenant ${tenant}`
+    await printResult(flags, { invalidated: target, tenant }, () => [`Invalidated ${what} in ${where}.`])
+  })
+}
+
+/** A key that the store lacks is more likely mistyped than evicted, though a parent could still rest on it. */
+async function keyed(cache: Cache, start: string, flags: Given): Promise<{ key: string }> {
+  const whose = await whoseOf(cache, flags)
+  const key = await keyFrom(cache, whose, start)
+  if (flags.force) return { key }
+  await cache.admin.entry(whose, key).catch((error) => {
+    if (!hasCode(error, 'not_found')) throw error
+    throw new SameworldError('not_found', `No entry has the key ${key}. If it was evicted, add --force.`)
+  })
+  return { key }
+}

@@ -1,0 +1,39 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module'
+import { Command } from 'commander'
+import * as analyze from './analyze.ts'
+import * as erase from './erase.ts'
+import { EXIT_CODES_HELP, endQuietlyOnClosedPipe, reportFailure } from './exit.ts'
+import * as explain from './explain.ts'
+import * as exportCommand from './export.ts'
+import * as gc from './gc.ts'
+import * as importCommand from './import.ts'
+import * as invalidate from './invalidate.ts'
+import * as lineage from './lineage.ts'
+import * as ls from './ls.ts'
+import * as rotateKey from './rotate-key.ts'
+import * as show from './show.ts'
+import * as stats from './stats.ts'
+import * as verify from './verify.ts'
+
+/** Each imports what it needs only when it runs, so that starting is quick. */
+const COMMANDS = {
+  'Look into a cache:': [stats, ls, show, explain, lineage],
+  'Look after it:': [invalidate, erase, gc, verify, rotateKey, exportCommand, importCommand],
+  'Before you cache:': [analyze],
+}
+
+const program = new Command('sameworld')
+  .description('Look into a sameworld cache, and look after it.')
+  .version(createRequire(import.meta.url)('sameworld/package.json').version)
+  .helpCommand(false)
+  .addHelpText('after', EXIT_CODES_HELP)
+  .exitOverride()
+
+for (const [heading, commands] of Object.entries(COMMANDS)) {
+  program.commandsGroup(heading)
+  for (const { register } of commands) register(program)
+}
+
+endQuietlyOnClosedPipe()
+await program.parseAsync().catch(reportFailure)

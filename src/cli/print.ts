@@ -1,0 +1,94 @@
+/** Words and layouts that the store's commands share. */
+import { Buffer } from 'node:buffer'
+import { once } from 'node:events'
+import { inspect } from 'node:util'
+import { count } from '../analyze/format.ts'
+import type { Evidence, Owner, VersionLabels } from '../base/provenance.ts'
+import { isArtifactRef } from '../engine/catalog.ts'
+import { clip, jsonText, progress, safeText } from './output/index.ts'
+
+/** Waits for a slow reader, so that a long listing does not pile up in memory. */
+export async function write(text: string | Uint8Array): Promise<void> {
+  if (!process.stdout.write(text)) await once(process.stdout, 'drain')
+}
+
+export const printLines = (...lines: string[]) => write(lines.map((line) => `${safeText(line)}\n`).join(''))
+
+/** Prints the result as JSON, or else the lines. */
+export function printResult(flags: { json?: boolean }, result: unknown, lines: () => string[]): Promise<void> {
+  return flags.json ? write(`${jsonText(jsonable(result))}\n`) : printLines(...lines())
+}
+
+/** What JSON would drop or refuse becomes `{ $type, value }`. */
+export function jsonable(value: unknown): unknown {
+  const typed = ($type: string, content: unknown) => ({ $type, value: content })
+  if (typeof value === 'bigint') return typed('BigInt', String(value))
+  if (typeof value === 'number' && !Number.isFinite(value)) return typed('Number', String(value))
+  if (typeof value !== 'object' || value === null) return value
+  if (Array.isArray(value)) return value.map(jsonable)
+  const type = Object.getPrototypeOf(value)?.constructor.name ?? 'Object'
+  if (value instanceof Map || value instanceof Set) return typed(type, jsonable([...value]))
+  if (value instanceof Date) return typed(type, value.toJSON())
+  if (value instanceof URL || value instanceof RegExp) return typed(type, String(value))
+  if (value instanceof ArrayBuffer) return typed(type, Buffer.from(value).toString('base64'))
+  if (ArrayBuffer.isView(value)) {
+    return typed(type, Buffer.from(value.buffer, value.byteOffset, value.byteLength).toString('base64'))
+  }
+  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, jsonable(member)]))
+}
+
+/** Runs work with a count on standard error, which shows on a terminal once it has taken a moment. */
+export function withProgress<T>(label: string, work: (onProgress: (done: number) => void) => Promise<T>): Promise<T> {
+  const bar = progress(label)
+  return work((done) => bar.update(done)).finally(bar.stop)
+}
+
+const LABEL_WIDTH = 11
+
+/** A label with its lines beside it. Nothing, when it has none. */
+export function field(label: string, lines: string | readonly string[] | undefined): string[] {
+  return [lines ?? []].flat().map((line, index) => (index === 0 ? label : '').padEnd(LABEL_WIDTH) + line)
+}
+
+export const shortKey = (key: string) => key.slice(0, 16)
+export const timeOf = (at: number) => `${new Date(at).toISOString().slice(0, 19)}Z`
+export const ownerOf = ({ tenant }: Owner | { tenant: string | null | undefined }) => tenant ?? '(shared)'
+
+export function sizeOf(bytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(1, bytes)) / 3))
+  return `${Number((bytes / 1000 ** power).toPrecision(3))} ${['B', 'kB', 'MB', 'GB', 'TB'][power]}`
+}
+
+export const counted = (amount: number, one: string, many = `${one}s`) =>
+  `${count(amount)} ${amount === 1 ? one : many}`
+
+export function oneLine(value: unknown, columns: number): string {
+  const options = { depth: 4, breakLength: Infinity, compact: true, maxStringLength: columns, maxArrayLength: 20 }
+  return clip(safeText(inspect(value, options)), columns)
+}
+
+/** Long values are cut, and say so. `--json` has them whole. */
+export const linesOf = (value: unknown) =>
+  inspect(value, { depth: 12, breakLength: 100, maxStringLength: 4000 }).split('\n')
+
+export function versionsOf(versions: VersionLabels): string[] {
+  return Object.entries(versions).map(
+    ([name, label]) => `${name}=${String(label).replace(/^(sha256:.{8}).{56}$/, '$1')}`,
+  )
+}
+
+export function evidenceOf(evidence: Evidence): string {
+  if (!isArtifactRef(evidence)) return oneLine(evidence, 200)
+  const about = [evidence.source, evidence.mediaType, sizeOf(evidence.size)].filter((part) => part !== undefined)
+  return `artifact ${evidence.id} (${about.join(', ')})`
+}
+
+export function contentsOf(contents: Record<'entries' | 'artifacts' | 'decisions' | 'failures', number>): string {
+  const { entries, artifacts, decisions, failures } = contents
+  return [
+    counted(entries, 'entry', 'entries'),
+    counted(artifacts, 'artifact'),
+    counted(decisions, 'decision'),
+    counted(failures, 'failed run'),
+  ].join(', ')
+}
