@@ -8,7 +8,7 @@ interface Job {
 }
 
 /** Runs `changes` in one transaction. */
-type Commit = (changes: () => void) => unknown
+type Commit = (changes: () => void) => void
 
 /** Puts the changes that arrive together into one transaction, since most of a write's cost is its commit. */
 export class Batches {
@@ -35,38 +35,38 @@ export class Batches {
   }
 
   async #run(): Promise<void> {
-    await nextTurn()
-    while (this.#waiting.length > 0) {
-      for (const batch of this.#split(this.#waiting.splice(0))) await this.#settle(batch)
-    }
+    do {
+      // Gathers what else arrives in this turn, and lets hits through between the commits of a backlog.
+      await nextTurn()
+      this.#settle(this.#takeBatch())
+    } while (this.#waiting.length > 0)
     this.#running = undefined
   }
 
-  *#split(jobs: Job[]): Iterable<Job[]> {
-    let start = 0
-    let bytes = 0
-    for (const [index, job] of jobs.entries()) {
-      bytes += job.bytes
-      if (bytes < this.#maxBytes && index < jobs.length - 1) continue
-      yield jobs.slice(start, index + 1)
-      start = index + 1
-      bytes = 0
+  #takeBatch(): Job[] {
+    let count = 0
+    for (let bytes = 0; bytes < this.#maxBytes && count < this.#waiting.length; count++) {
+      bytes += (this.#waiting[count] as Job).bytes
     }
+    return this.#waiting.splice(0, count)
   }
 
-  async #settle(batch: Job[]): Promise<void> {
+  #settle(batch: Job[]): void {
     try {
       const results: unknown[] = []
-      await this.#commit(() => {
+      this.#commit(() => {
         for (const job of batch) results.push(job.change())
       })
       for (const [index, job] of batch.entries()) job.done.resolve(results[index])
     } catch (error) {
-      if (batch.length === 1) return batch[0]?.done.reject(error)
+      if (batch.length === 1) {
+        batch[0]?.done.reject(error)
+        return
+      }
       // One refused write, or one too large for the space left, must not fail the invalidation beside it.
       const half = batch.length >> 1
-      await this.#settle(batch.slice(0, half))
-      await this.#settle(batch.slice(half))
+      this.#settle(batch.slice(0, half))
+      this.#settle(batch.slice(half))
     }
   }
 }

@@ -4,7 +4,7 @@ import { rankOf, worthOf } from '../eviction/rank.ts'
 import type { EntryStore, EntryWrite } from '../types.ts'
 import { Batches } from './batches.ts'
 import type { Handle } from './handle.ts'
-import { CONTENT, DiskShelves, ENTRY, footprint, readEntry } from './shelves.ts'
+import { CONTENT, DiskShelves, ENTRY, footprint, type Indexed, readEntry } from './shelves.ts'
 import { paged } from './table.ts'
 import { Uses } from './uses.ts'
 
@@ -16,21 +16,26 @@ export function diskEntries(handle: Handle, budgets: Budgets): Omit<EntryStore, 
   const listeners = new Set<(scope: string, name: string) => void>()
   const rotation = { after: undefined }
   const uses = new Uses(saveUses)
-  let closed = false
   /** Of the transaction under way. */
   let shelves: DiskShelves
   // The pages that a batch frees are reused only a few batches later, so the file exceeds the budget by that much.
-  const batches = new Batches(commit, Math.min(budgets.maxBytes / 64, LARGEST_BATCH))
+  const batches = new Batches(commit, Math.min(budgets.maxBytes / 32, LARGEST_BATCH))
 
-  async function commit(changes: () => void): Promise<void> {
-    await table.writeLater(() => {
+  function commit(changes: () => void): void {
+    table.write(() => {
       shelves = new DiskShelves(table, rotation)
       shelves.sweep()
       for (const [scope, name, times] of uses.take()) countUses(scope, name, times)
       changes()
       shelves.save(budgets.maxBytes)
     })
-    for (const { scope, name } of shelves.dropped) for (const listener of listeners) listener(scope, name)
+    const { dropped } = shelves
+    // Apart from the commit, so that a listener that throws cannot make it look undone.
+    if (dropped.length > 0 && listeners.size > 0) queueMicrotask(() => report(dropped))
+  }
+
+  function report(dropped: readonly Indexed[]): void {
+    for (const { scope, name } of dropped) for (const listener of listeners) listener(scope, name)
   }
 
   function countUses(scope: string, name: string, times: number): void {
@@ -43,7 +48,9 @@ export function diskEntries(handle: Handle, budgets: Budgets): Omit<EntryStore, 
 
   /** Counts only steer eviction, so failing to save them is no error. */
   function saveUses(): void {
-    if (!closed) handle.use(() => batches.add(() => {})).catch(() => {})
+    try {
+      handle.use(() => commit(() => {}))
+    } catch {}
   }
 
   function store(scope: string, name: string, content: Uint8Array, size: number, write: EntryWrite): boolean {
@@ -100,8 +107,7 @@ export function diskEntries(handle: Handle, budgets: Budgets): Omit<EntryStore, 
     },
 
     close() {
-      if (uses.pending) saveUses()
-      closed = true
+      uses.save()
       return handle.close()
     },
   }

@@ -16,9 +16,9 @@ const EINVAL = 22
 
 const SAFETY = {
   /** A commit is on the disk when it returns. */
-  synced: { overlappingSync: false },
-  /** A commit is flushed in the background, and a power cut goes back to the last one flushed. */
-  trailing: {},
+  synced: {},
+  /** A power cut may undo the last commit, which saves one flush in two. */
+  ordered: { noMetaSync: true },
   /** A power cut may corrupt the file. */
   unsynced: { noSync: true },
 } as const
@@ -42,8 +42,7 @@ export function openDatabase(path: string, safety: Safety): Database {
     permissionsMode: OWNER_FILE,
     maxReaders: MAX_READERS,
     pageSize: PAGE_SIZE,
-    // With it, a failed commit rejects a promise that nobody can catch.
-    eventTurnBatching: false,
+    overlappingSync: false,
   } as const
   for (let attempt = 1; ; attempt++) {
     // In two steps, because `open` leaves no way to close a file whose first transaction fails.
@@ -59,7 +58,7 @@ export function openDatabase(path: string, safety: Safety): Database {
   }
 }
 
-export function block(milliseconds: number): void {
+function block(milliseconds: number): void {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds)
 }
 
@@ -70,15 +69,11 @@ const { resetTxn } = (lmdb as unknown as { nativeAddon: { resetTxn(address: numb
  * snapshot. The documented `resetReadTxn` starts a timer for each read, and those pile up in a loop that never yields.
  */
 export class Reader {
-  readonly transaction: lmdb.Transaction & { readonly address: number; renew(): void }
+  readonly transaction: lmdb.Transaction & { readonly address: number }
 
   constructor(db: Database) {
     this.transaction = db.useReadTransaction() as Reader['transaction']
     this.release()
-  }
-
-  hold(): void {
-    this.transaction.renew()
   }
 
   release(): void {
@@ -86,10 +81,9 @@ export class Reader {
   }
 }
 
-/** The readers of a file in every living process, and how many of them hold a snapshot. */
-export function countReaders(db: Database): { all: number; holding: number } {
+/** The places taken in a file's table of readers, by processes that are alive. */
+export function countReaders(db: Database): number {
   db.readerCheck()
-  // After a heading, a line for each: process, thread, and the snapshot's number or a dash.
-  const lines = db.readerList().match(/^ *\d+ .*$/gm) ?? []
-  return { all: lines.length, holding: lines.filter((line) => !line.endsWith('-')).length }
+  // After a heading, a line for each that starts with its process id.
+  return db.readerList().match(/^ *\d/gm)?.length ?? 0
 }

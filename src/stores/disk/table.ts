@@ -1,5 +1,4 @@
 import { Buffer } from 'node:buffer'
-import { Gate } from './gate.ts'
 import { countReaders, type Database, type Key, openDatabase, Reader, type Safety } from './lmdb.ts'
 
 /** Sorts after every number and every valid name. */
@@ -7,18 +6,26 @@ const LAST = '~'
 const LIST_PAGE = 256
 const READER_CHECK_EVERY = 64
 
-/** One LMDB file. Rows are read inside `read`, `write` or `writeLater`, each of which sees every earlier commit. */
+/**
+ * One LMDB file. Rows are read inside `read` or `write`, each of which sees every earlier commit. Commits run on this
+ * thread: lmdb's own write thread keeps the lock while it waits for the event loop, and hangs `process.exit`.
+ */
 export class Table {
-  readonly #gate: Gate
+  /**
+   * Its lock keeps opening apart from commits, across processes. To open a file, lmdb 3.5 reads the number of the last
+   * transaction and publishes it to all processes under no lock, which undoes a commit made in between. The gate is an
+   * LMDB file too, for a lock that ends with its process, but it is never written, so that race cannot harm it.
+   */
+  readonly #gate: Database
   readonly #db: Database
   #reader: Reader | undefined
   #writing = false
   #commits = 0
 
   constructor(path: string, safety: Safety) {
-    this.#gate = new Gate(`${path}-gate`)
+    this.#gate = openDatabase(`${path}-gate`, 'synced')
     try {
-      this.#db = this.#gate.whileOpening(() => openDatabase(path, safety))
+      this.#db = this.#gate.transactionSync(() => openDatabase(path, safety))
     } catch (error) {
       void this.#gate.close()
       throw error
@@ -38,24 +45,20 @@ export class Table {
 
   /** Commits before it returns. A throw undoes `change`. */
   write<T>(change: () => T): T {
-    return this.#gate.whileCommitting(() => this.#db.transactionSync(() => this.#asWriter(change)))
-  }
-
-  /** Waits for the lock and commits on another thread. */
-  async writeLater(change: () => void): Promise<void> {
+    // A reader that was killed keeps its snapshot until someone notices.
+    if (++this.#commits % READER_CHECK_EVERY === 0) this.#db.readerCheck()
+    this.#writing = true
     try {
-      await this.#gate.whileCommittingLater(() => this.#db.childTransaction(() => this.#asWriter(change)))
-    } catch (error) {
-      // It rejects with the real cause.
-      await (error as { commitError?: Promise<never> }).commitError
-      throw error
+      return this.#gate.transactionSync(() => this.#db.transactionSync(change))
+    } finally {
+      this.#writing = false
     }
   }
 
   /** Registers this process as a user of the file, and tells whether it is the only one. Call it inside `write`. */
   join(): boolean {
     this.#reader ??= new Reader(this.#db)
-    return countReaders(this.#db).all === 1
+    return countReaders(this.#db) === 1
   }
 
   /** Valid only until the next read. */
@@ -110,17 +113,6 @@ export class Table {
   async close(): Promise<void> {
     await this.#db.close()
     await this.#gate.close()
-  }
-
-  #asWriter<T>(change: () => T): T {
-    // A reader that was killed keeps its snapshot until someone notices.
-    if (++this.#commits % READER_CHECK_EVERY === 0) this.#db.readerCheck()
-    this.#writing = true
-    try {
-      return change()
-    } finally {
-      this.#writing = false
-    }
   }
 }
 

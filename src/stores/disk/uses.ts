@@ -1,6 +1,6 @@
 import { realHost } from '../../base/host.ts'
 
-const SAVE_AFTER = 2000
+const SAVE_AFTER = 10_000
 /** Distinct entries whose uses may wait. It bounds both memory and the time that saving takes. */
 const CAPACITY = 4096
 
@@ -12,21 +12,17 @@ const saveAll = () => {
 
 /** Counts the uses of entries in memory, so that a hit writes nothing. They are saved with the next write, or soon. */
 export class Uses {
-  readonly #save: () => void
+  readonly save: () => void
   #counts = new Map<string, Map<string, { times: number }>>()
   #size = 0
   #cancel: (() => void) | undefined
 
   /** `save` must `take` the counts. */
   constructor(save: () => void) {
-    this.#save = () => {
+    this.save = () => {
       this.#unschedule()
-      save()
+      if (this.#size > 0) save()
     }
-  }
-
-  get pending(): boolean {
-    return this.#size > 0
   }
 
   count(scope: string, name: string): void {
@@ -47,12 +43,12 @@ export class Uses {
     this.#counts.set(scope, (this.#counts.get(scope) ?? new Map()).set(name, { times: 1 }))
     if (++this.#size > 1 && this.#size < CAPACITY) return
     this.#unschedule()
-    this.#cancel = realHost.after(this.#size === 1 ? SAVE_AFTER : 0, this.#save, true)
-    if (unsaved.add(this.#save).size === 1) process.on('beforeExit', saveAll)
+    this.#cancel = realHost.after(this.#size === 1 ? SAVE_AFTER : 0, this.save, true)
+    if (unsaved.add(this.save).size === 1) process.on('exit', saveAll)
   }
 
   #unschedule(): void {
     this.#cancel?.()
-    if (unsaved.delete(this.#save) && unsaved.size === 0) process.off('beforeExit', saveAll)
+    if (unsaved.delete(this.save) && unsaved.size === 0) process.off('exit', saveAll)
   }
 }

@@ -62,7 +62,7 @@ export class Workspace {
         for (const path of [join(dir, 'leases.mdb'), this.draftsFolder]) rmSync(path, { recursive: true, force: true })
       })
       this.leases = new Records(open('leases.mdb', 'unsynced'))
-      this.entries = open('entries.mdb', 'trailing')
+      this.entries = open('entries.mdb', 'ordered')
       this.#identity = identity(dir)
     } catch (error) {
       void this.#close()

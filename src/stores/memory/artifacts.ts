@@ -12,6 +12,7 @@ export function memoryArtifacts(kept: KeptBytes): ArtifactStore {
     put(scope, name, bytes) {
       const parts = scopes.get(scope) ?? new Map<string, Uint8Array>()
       if (parts.has(name)) return false
+      kept.freeExpired()
       kept.grow(scope, bytes.length)
       scopes.set(scope, parts.set(name, new Uint8Array(bytes)))
       return true

@@ -28,6 +28,7 @@ const NO_MARKS: Clock['marks'] = Object.freeze([])
 export function memoryAuthority(kept: KeptBytes, now: () => number): Authority {
   const scopes = new Map<string, Scope>()
   const expiries = new Expiries<Row>(now, remove)
+  kept.freeExpired = () => expiries.sweep()
 
   function remove(row: Row): void {
     kept.grow(row.scope.id, -row.charge)

@@ -5,6 +5,8 @@ export class KeptBytes {
   readonly #budgets: Budgets
   readonly #byScope = new Map<string, number>()
   #total = 0
+  /** Set by the authority. Records that have expired must not stand in a write's way. */
+  freeExpired = () => {}
 
   constructor(budgets: Budgets) {
     this.#budgets = budgets
