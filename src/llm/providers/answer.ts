@@ -7,6 +7,8 @@ export interface Verdict {
   readonly flaw: Flaw | undefined
   readonly model: string | undefined
   readonly usage: Usage | undefined
+  /** For telling whether two answers say the same. */
+  readonly said: string
 }
 
 export interface AnswerReader {
@@ -30,14 +32,14 @@ export function readAnswer(route: Route, body: unknown, expected = 1): Verdict {
   return reader.end()
 }
 
-function verdictOf({ flaw, model, usage }: Progress, isWhole: boolean): Verdict {
-  return { flaw: flaw ?? (isWhole ? undefined : 'cut_short'), model, usage }
+function verdictOf({ flaw, model, usage, said }: Progress, isWhole: boolean): Verdict {
+  return { flaw: flaw ?? (isWhole ? undefined : 'cut_short'), model, usage, said }
 }
 
 function jsonReader(route: Route, expected: number): AnswerReader {
   let whole = ''
   return {
-    progress: { finished: false, ended: false },
+    progress: { said: '', finished: false, ended: false },
     push(text) {
       whole += text
     },
@@ -46,7 +48,7 @@ function jsonReader(route: Route, expected: number): AnswerReader {
 }
 
 function judgeJson(route: Route, body: unknown, expected: number): Verdict {
-  const progress: Progress = { finished: false, ended: false }
+  const progress: Progress = { said: '', finished: false, ended: false }
   const judge = route.judge(progress, expected)
   if (isObject(body)) judge.body(body)
   // Without `alt=sse`, Gemini streams its events as one JSON array.
@@ -56,7 +58,7 @@ function judgeJson(route: Route, body: unknown, expected: number): Verdict {
 }
 
 function eventReader(route: Route, expected: number): AnswerReader {
-  const progress: Progress = { finished: false, ended: false }
+  const progress: Progress = { said: '', finished: false, ended: false }
   const judge = route.judge(progress, expected)
   let tail = ''
 

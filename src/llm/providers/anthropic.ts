@@ -4,6 +4,7 @@ import {
   isObject,
   isSet,
   type JsonObject,
+  joined,
   mapList,
   objectOf,
   objectsOf,
@@ -57,6 +58,8 @@ function usageOf(usage: JsonObject): Usage {
   }
 }
 
+const blockText = ({ text, name, input, partial_json }: JsonObject) => joined(text, name, input, partial_json)
+
 function judge(progress: Progress): Judge {
   let reported: JsonObject = {}
   let started = false
@@ -79,9 +82,11 @@ function judge(progress: Progress): Judge {
     body(message) {
       if (message.type === 'error' || isSet(message.error)) progress.flaw = 'upstream_error'
       else if (!Array.isArray(message.content)) progress.flaw = 'malformed'
+      progress.said = objectsOf(message.content).map(blockText).join('')
       read(message, message.usage)
     },
     event(event) {
+      progress.said += blockText(objectOf(event.content_block ?? event.delta))
       if (event.type === 'error' || isSet(event.error)) progress.flaw = 'upstream_error'
       else if (event.type === 'content_block_start') openBlocks.add(event.index)
       else if (event.type === 'content_block_stop') openBlocks.delete(event.index)

@@ -1,4 +1,4 @@
-import { isSet, type JsonObject } from './json.ts'
+import { isSet, type JsonObject, joined } from './json.ts'
 import type { Judge, Progress, Usage } from './types.ts'
 
 interface Embedded {
@@ -26,6 +26,8 @@ export function judgeEmbeddings(read: (body: JsonObject) => Embedded) {
     body(body) {
       const { vectors, tokens, model } = read(body)
       progress.model = model
+      // A batch is compared input by input.
+      progress.said = joined(vectors[0])
       progress.usage = tokens === undefined ? undefined : inputOnly(tokens)
       progress.finished = vectors.length >= expected
       if (isSet(body.error)) progress.flaw = 'upstream_error'

@@ -1,7 +1,18 @@
 // Gemini takes every request field in camel case or snake case, and answers in camel case.
 import { followChoices } from './choices.ts'
 import { judgeEmbeddings } from './embeddings.ts'
-import { countOf, hasAny, isObject, isSet, type JsonObject, objectOf, objectsOf, textOf, without } from './json.ts'
+import {
+  countOf,
+  hasAny,
+  isObject,
+  isSet,
+  type JsonObject,
+  joined,
+  objectOf,
+  objectsOf,
+  textOf,
+  without,
+} from './json.ts'
 import type { Judge, PassReason, Progress, Route } from './types.ts'
 
 const spellings = (...fields: string[]) =>
@@ -36,6 +47,11 @@ function passReason(body: JsonObject): PassReason | undefined {
   return contents.some(hasRemotePart) ? 'remote_content' : undefined
 }
 
+function partText({ thought, text, functionCall, inlineData }: JsonObject): string {
+  const { name, args } = objectOf(functionCall)
+  return thought ? '' : joined(text, name, args, objectOf(inlineData).data)
+}
+
 function judgeCandidates(progress: Progress, expected: number): Judge {
   const follow = followChoices(progress, expected, ['STOP'])
   function read(chunk: JsonObject) {
@@ -53,7 +69,9 @@ function judgeCandidates(progress: Progress, expected: number): Judge {
       }
     }
     for (const { index, finishReason, content } of objectsOf(chunk.candidates)) {
-      follow(index, finishReason, objectsOf(objectOf(content).parts).length > 0)
+      const parts = objectsOf(objectOf(content).parts)
+      progress.said += parts.map(partText).join('')
+      follow(index, finishReason, parts.length > 0)
     }
   }
   return { body: read, event: read }

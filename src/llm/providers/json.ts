@@ -20,6 +20,10 @@ export const isSet = (value: unknown): boolean => value !== undefined && value !
 export const hasAny = (object: JsonObject, fields: readonly string[]): boolean =>
   fields.some((field) => isSet(object[field]))
 
+/** The values one after another, objects as JSON. */
+export const joined = (...values: unknown[]): string =>
+  values.map((value) => (typeof value === 'string' ? value : isSet(value) ? JSON.stringify(value) : '')).join('')
+
 /** `undefined` for text that is not JSON. */
 export function parseJson(text: string): unknown {
   try {

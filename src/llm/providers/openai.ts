@@ -7,6 +7,7 @@ import {
   isObject,
   isSet,
   type JsonObject,
+  joined,
   mapList,
   objectOf,
   objectsOf,
@@ -78,6 +79,11 @@ function usageOf(usage: unknown): Usage | undefined {
   }
 }
 
+function callText(call: unknown): string {
+  const { name, arguments: given, input, action } = objectOf(call)
+  return joined(name, given, input, action)
+}
+
 function judgeChoices(progress: Progress, expected: number): Judge {
   const follow = followChoices(progress, expected, STOP_REASONS)
   function read(chunk: JsonObject) {
@@ -88,7 +94,10 @@ function judgeChoices(progress: Progress, expected: number): Judge {
       const message = objectOf(choice.message ?? choice.delta)
       if (isSet(choice.error)) progress.flaw = 'upstream_error'
       if (textOf(message.refusal)) progress.flaw ??= 'refused'
-      follow(choice.index, choice.finish_reason, Boolean(message.content || message.tool_calls || choice.text))
+      const calls = objectsOf(message.tool_calls).map((call) => call.function ?? call.custom)
+      const said = joined(choice.text, message.content, ...[...calls, message.function_call].map(callText))
+      progress.said += said
+      follow(choice.index, choice.finish_reason, said !== '')
     }
   }
   return { body: read, event: read }
@@ -100,6 +109,7 @@ function judgeResponse(progress: Progress): Judge {
     progress.usage = usageOf(response.usage)
     progress.finished = true
     const parts = objectsOf(response.output).flatMap((item) => objectsOf(item.content))
+    progress.said = joined(...parts.map((part) => part.text), ...objectsOf(response.output).map(callText))
     if (response.status === 'failed' || isSet(response.error)) progress.flaw = 'upstream_error'
     else if (response.status !== 'completed') progress.flaw ??= 'stopped_early'
     else if (!Array.isArray(response.output)) progress.flaw ??= 'malformed'

@@ -55,6 +55,7 @@ export function readRequest(url: string | URL, given: unknown): ReadRequest | Un
 /** Takes the credentials out of a URL or path, so that the rest may be stored. */
 export function splitUrl(given: string | URL): { url: string; credentials: string[] } {
   const credentials: string[] = []
+  if (!/[?#@]/.test(String(given))) return { url: String(given), credentials }
   const path = pathOf(given).replace(/(?<=^\w+:\/\/)[^/]*@/, (userInfo) => {
     credentials.push(userInfo)
     return ''

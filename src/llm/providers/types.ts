@@ -28,6 +28,8 @@ export interface Progress {
   model?: string | undefined
   usage?: Usage | undefined
   flaw?: Flaw | undefined
+  /** Its text and tool calls, without the ids, times and padding that differ between two equal answers. */
+  said: string
   /** Every choice has given its stop reason. */
   finished: boolean
   /** The stream's terminal event has come. */

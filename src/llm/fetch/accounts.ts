@@ -1,0 +1,63 @@
+/** What upstream calls cost, and how they fare in the provider's prompt cache. Loaded at the first one. */
+import { sleep } from '../../base/host.ts'
+import type { Engine } from '../../engine/engine.ts'
+import { createPrefixWatcher, type PrefixCall, type PrefixWatcher } from '../prefix/watcher.ts'
+import { createPrices, type Prices, sellerAt } from '../prices.ts'
+import type { Usage, Verdict } from '../providers/index.ts'
+import type { Exchange } from './exchange.ts'
+import type { Settings } from './options.ts'
+import { perEngine } from './per-engine.ts'
+import { textOf } from './question.ts'
+import type { Body } from './types.ts'
+
+const watcherOf = perEngine(() => createPrefixWatcher())
+
+export class Accounts {
+  readonly #engine: Engine
+  readonly #prices: Prices
+  readonly #watcher: PrefixWatcher
+
+  constructor(engine: Engine, settings: Settings) {
+    this.#engine = engine
+    this.#prices = createPrices(settings.prices)
+    this.#watcher = watcherOf(engine)
+  }
+
+  /** The body with markers, or nothing if the original is best. */
+  plan(exchange: Exchange): string | undefined {
+    const call = prefixCallOf(exchange)
+    const planned = this.#watcher.plan(call)
+    return planned === call.body ? undefined : planned
+  }
+
+  /** Reports what the provider's cache did, and gives the call's cost in US dollars. Unset for an unpriced model. */
+  settle(exchange: Exchange, { usage, model: snapshot }: Verdict): number | undefined {
+    if (usage === undefined) return undefined
+    const { tenant, task, read } = exchange
+    const { provider, api } = read.route
+    const seller = sellerAt(read.keyed.url) ?? provider
+    // An Azure deployment has a name of its own, and a snapshot may be newer than the price list.
+    const priced = [snapshot, read.model].find((name) => name && this.#prices.rates(seller, name))
+    if (api !== 'embeddings') {
+      const { inputTokens, readTokens, writtenTokens } = usage
+      const savedUsd = priced === undefined ? undefined : this.#prices.prefixSaving(seller, priced, usage)
+      const call = { tenant, task, provider, model: read.model ?? snapshot ?? '' }
+      this.#engine.events.emit({ type: 'prefix', ...call, inputTokens, readTokens, writtenTokens, savedUsd })
+      this.#engine.background.add(this.#diagnose(exchange, usage, seller))
+    }
+    return priced === undefined ? undefined : this.#prices.cost(seller, priced, usage)
+  }
+
+  /** It reads the whole prompt, so it lets the reply go first. */
+  async #diagnose(exchange: Exchange, usage: Usage, seller: string): Promise<void> {
+    await sleep(this.#engine.host, 0)
+    for (const event of this.#watcher.observe({ ...prefixCallOf(exchange), seller }, usage, this.#prices)) {
+      if (event.type === 'prefix_break') this.#engine.events.emit(event)
+    }
+  }
+}
+
+function prefixCallOf({ tenant, task, read, request, began }: Exchange): PrefixCall {
+  const { provider, api } = read.route
+  return { tenant, task, provider, api, model: read.model, body: textOf(request.body as Body), time: began }
+}
