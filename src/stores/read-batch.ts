@@ -42,6 +42,8 @@ function batch<Query, Answer>(transport: Transport<Query, Answer>, newQuery: (id
   return (id: string): Slot<Query, Answer> => {
     let slot = open.get(id)
     if (slot) return slot
+    // A full request goes at once, so that the server works on it while the next one fills.
+    if (open.size > 1 && open.size === transport.limit()) flush()
     if (open.size === 0) transport.schedule(flush)
     slot = { query: newQuery(id), answer: deferred() }
     open.set(id, slot)

@@ -15,6 +15,24 @@ const METHODS = {
 
 const SHAPE = 'a preset such as memory() or disk(dir), or { entries, authority, artifacts }'
 
+/** Another way to an authority's marks, such as through the user's transaction. */
+export interface Via extends Pick<Authority, 'mark'> {
+  /** The authority that the marks reach. */
+  readonly authority?: Authority
+}
+
+const asGiven = new WeakMap<Authority, Authority>()
+
+/** Marks that went to another authority would be acknowledged, and invalidate nothing. */
+export function checkVia(via: Via | undefined, { authority }: Store): void {
+  if (via === undefined) return
+  checkOption(
+    typeof via?.mark === 'function' && (via.authority === undefined || via.authority === asGiven.get(authority)),
+    'via',
+    "store.within(client), on the postgres() store that is this cache's authority",
+  )
+}
+
 /** Checks the roles and their pairing, and gives each one that can hang a deadline and a breaker. */
 export function resolveStore(store: Store, host: Host): Store {
   checkRoles(store)
@@ -32,8 +50,10 @@ export function resolveStore(store: Store, host: Host): Store {
     return guard(role, watchdog)
   }
 
+  const authority = guarded(store.authority, guardAuthority)
+  asGiven.set(authority, store.authority)
   return {
-    authority: guarded(store.authority, guardAuthority),
+    authority,
     entries: guarded(store.entries, guardEntries),
     artifacts: store.artifacts && guarded(store.artifacts, guardArtifacts),
   }

@@ -10,6 +10,9 @@ import { needsRedis, startRedis, startRedisCluster } from '../support/servers/re
 import { needsS3, startS3 } from '../support/servers/s3.ts'
 import { serving } from './serving.ts'
 
+// Started first, so that it warms up while the others run.
+const bucket = needsS3('S3 conformance') && serving(startS3)
+
 function conforms(open) {
   for (const { name, run } of storeConformance(open, { shared: true })) test(name, run)
 }
@@ -57,7 +60,6 @@ describe.runIf(needsPostgres('Postgres conformance'))('Postgres', () => {
   })
 })
 
-describe.runIf(needsS3('S3 conformance'))('S3', () => {
-  const server = serving(startS3)
-  conforms(() => ({ artifacts: s3(server.options) }))
+describe.runIf(bucket)('S3', () => {
+  conforms(() => ({ artifacts: s3(bucket.options) }))
 })

@@ -15,7 +15,8 @@ export function postgresAuthority(database: Database): Authority {
   // How long a write waits for a lock. Its caller has given up by then, unless the locks before it were moving.
   const patience = Math.min(Math.ceil(2 * deadline), 2 ** 31 - 1)
   const succeeds = async (text: string, values: unknown[]) => (await database.value(text, values)) === 't'
-  const onPrimary = `${schema}.require_primary()`
+  // As a subquery it is checked once, before any row, and so also when there are none.
+  const onPrimary = `(SELECT ${schema}.require_primary())`
 
   async function readClocks(queries: ClockQuery[]): Promise<(ClockAnswer | undefined)[]> {
     const rows = await database.rows(`SELECT * FROM ${schema}.read_clocks($1, $2, $3)`, [
@@ -43,14 +44,14 @@ export function postgresAuthority(database: Database): Authority {
       await database.rows(`SELECT ${schema}.reset($1, $2)`, [scope, patience], 'upkeep')
     },
     async *scopes() {
-      const text = `SELECT scope FROM ${onPrimary}, ${schema}.clocks WHERE scope > $1 ORDER BY scope LIMIT ${PAGE.items}`
+      const text = `SELECT scope FROM ${schema}.clocks WHERE ${onPrimary} AND scope > $1 ORDER BY scope LIMIT ${PAGE.items}`
       const pageAfter = async (last: string) =>
         (await database.rows(text, [last])).map(([scope]) => ({ name: String(scope) }))
       for await (const { name } of byName(pageAfter)) yield name
     },
 
     async secret(scope) {
-      const text = `SELECT epoch, secret FROM ${onPrimary} LEFT JOIN ${schema}.clocks ON scope = $1`
+      const text = `SELECT epoch, secret FROM ${schema}.clocks WHERE ${onPrimary} AND scope = $1`
       const [[epoch, secret] = []] = await database.rows(text, [scope])
       return epoch ? { epoch, secret: String(secret) } : undefined
     },
@@ -58,7 +59,7 @@ export function postgresAuthority(database: Database): Authority {
       succeeds(`SELECT ${schema}.rewrap($1, $2, $3, $4)`, [scope, expected, next, patience]),
 
     async get(scope, name) {
-      const text = `SELECT ${BYTES} FROM ${onPrimary} LEFT JOIN ${schema}.records ON scope = $1 AND name = $2 AND ${UNEXPIRED}`
+      const text = `SELECT ${BYTES} FROM ${schema}.records WHERE ${onPrimary} AND scope = $1 AND name = $2 AND ${UNEXPIRED}`
       return bytesOf(await database.value(text, [scope, name]))
     },
     swap(scope, name, expected, next, { lifetime, durable = false } = {}) {
@@ -71,7 +72,7 @@ export function postgresAuthority(database: Database): Authority {
           SELECT name, bytes, sum(length(bytes)) OVER (ORDER BY name) - length(bytes) AS before
           FROM ${schema}.records WHERE scope = $1 AND name >= $2 AND name < $3 AND name > $4 AND ${UNEXPIRED}
           ORDER BY name LIMIT ${PAGE.items}
-        ) AS page, ${onPrimary} WHERE before < ${PAGE.bytes} ORDER BY name`
+        ) AS page WHERE ${onPrimary} AND before < ${PAGE.bytes} ORDER BY name`
       return byName(async (last) => {
         const rows = await database.rows(text, [scope, prefix, prefix + AFTER_NAMES, last])
         return rows.map(([name, bytes]) => ({ name: String(name), bytes: bytesOf(bytes) as Uint8Array }))

@@ -1,6 +1,7 @@
 import type { Duration } from '../../base/duration.ts'
 import { checkOption, checkOptions } from '../../base/options.ts'
 import { deadlineOption, isUrl, SOCKET_DEADLINE } from '../adapter.ts'
+import type { Via } from '../roles.ts'
 import type { ArtifactStore, Authority, EntryStore } from '../types.ts'
 import { markWithin, postgresAuthority } from './authority.ts'
 import { postgresArtifacts, postgresEntries } from './blobs.ts'
@@ -23,7 +24,7 @@ export interface PostgresStore {
    * For `cache.invalidate(caller, target, { via })`: the invalidation joins the transaction open on `client`, and takes
    * effect when that commits. Until then the tenant's other invalidations wait, so make it the last statement.
    */
-  within(client: Queryable): Pick<Authority, 'mark'>
+  within(client: Queryable): Via
 }
 
 /** All three roles on Postgres 13 or later. It connects on first use. A pool that you pass in stays yours to close. */
@@ -41,9 +42,10 @@ export function postgres(urlOrPool: string | Queryable, options: PostgresOptions
     'a postgres:// URL or a pg Pool. A single Client will not do: inside a transaction of yours it would read old clocks',
   )
   const database = new Database(urlOrPool, schema, deadlineOption(deadline, 'postgres()'))
+  const authority = postgresAuthority(database)
   return {
     entries: postgresEntries(database),
-    authority: postgresAuthority(database),
+    authority,
     artifacts: postgresArtifacts(database),
     within(client) {
       checkOption(
@@ -51,7 +53,7 @@ export function postgres(urlOrPool: string | Queryable, options: PostgresOptions
         'The argument of within()',
         'the pg client on which your transaction is open, not a pool',
       )
-      return markWithin(database, client)
+      return { ...markWithin(database, client), authority }
     },
   }
 }

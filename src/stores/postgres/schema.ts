@@ -72,10 +72,11 @@ CREATE FUNCTION ${schema}.begin_durable(_patience integer) RETURNS void LANGUAGE
   IF _patience IS NOT NULL THEN PERFORM set_config('lock_timeout', _patience::text, true); END IF;
 END $$;
 
-CREATE FUNCTION ${schema}.require_primary() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+CREATE FUNCTION ${schema}.require_primary() RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN
   IF pg_is_in_recovery() THEN
     RAISE 'the server is a standby, which may lack invalidations' USING ERRCODE = 'read_only_sql_transaction';
   END IF;
+  RETURN true;
 END $$;
 
 -- STABLE, so that heads and marks come from one snapshot.

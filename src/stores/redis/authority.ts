@@ -6,7 +6,7 @@ import type { Argument, Connection } from './connection.ts'
 import { scanKeys } from './scan.ts'
 import * as scripts from './scripts.ts'
 
-const CLOCKS_PER_READ = 128
+const CLOCKS_PER_READ = 32
 
 export function redisAuthority(connection: Connection, prefix: string, deadline: number): Authority {
   // The hash tag keeps a scope's keys in one slot of a Cluster.

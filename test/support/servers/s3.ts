@@ -8,7 +8,7 @@ export const needsS3 = (suite: string) => needs(findProgram('weed'), suite, `Sea
 
 export type S3Server = Awaited<ReturnType<typeof startS3>>
 
-/** SeaweedFS with one bucket. `options` is what `s3()` takes. */
+/** SeaweedFS with one bucket. `options` is what `s3()` takes. Its master holds writes back for its first 15 seconds. */
 export async function startS3() {
   const folder = scratchFolder('s3')
   const credentials = { accessKeyId: 'test-key', secretAccessKey: 'test-secret' }

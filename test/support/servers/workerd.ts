@@ -5,7 +5,7 @@ import { LOOPBACK } from './process.ts'
 export type Workerd = Awaited<ReturnType<typeof startWorker>>
 
 /** Bundles a Worker and runs it in workerd, with the bindings AUTHORITY, ENTRIES and ARTIFACTS. */
-export async function startWorker(entry: string, { alias = {}, bindings = {}, serviceBindings = {} } = {}) {
+export async function startWorker(entry: string, bindings: Record<string, string> = {}) {
   const { outputFiles } = await build({
     entryPoints: [entry],
     bundle: true,
@@ -13,7 +13,6 @@ export async function startWorker(entry: string, { alias = {}, bindings = {}, se
     format: 'esm',
     conditions: ['workerd', 'worker'],
     external: ['node:*', 'cloudflare:*'],
-    alias,
     logLevel: 'error',
   })
   const miniflare = new Miniflare({
@@ -27,7 +26,6 @@ export async function startWorker(entry: string, { alias = {}, bindings = {}, se
     kvNamespaces: ['ENTRIES'],
     r2Buckets: ['ARTIFACTS'],
     bindings,
-    serviceBindings,
   })
   const url = await miniflare.ready
   return {
