@@ -1,11 +1,12 @@
 /** What an export holds, in this order, so that whatever an item rests on is imported before it. */
+import { SITE_PREFIX } from '../../economics/site-record.ts'
 import { ARTIFACT_PREFIX, type ArtifactRecord } from '../../engine/catalog.ts'
 import { DECISION_PREFIX, type LedgerRecord } from '../../engine/ledger.ts'
 import type { Pointer } from '../../engine/shelf.ts'
 import { isSealed } from '../verify.ts'
 
 export type Item =
-  /** Any other record of the authority's, such as the meter's counts or the snapshot that a model's name stands for. */
+  /** Any other record of the authority's, such as the snapshot that a model's name stands for. */
   | { readonly kind: 'record'; readonly name: string; readonly record: object }
   /** Followed by its parts. */
   | { readonly kind: 'artifact'; readonly record: ArtifactRecord }
@@ -14,8 +15,9 @@ export type Item =
   /** The entry in its plain stored form. It has the pointer if it is its question's latest answer. */
   | { readonly kind: 'entry'; readonly plain: Uint8Array; readonly pointer: Pointer | undefined }
 
+/** The meter's counts stay behind, since they are of this store's traffic. */
 export const isOtherRecord = (name: string): boolean =>
-  isSealed(name) && !name.startsWith(ARTIFACT_PREFIX) && !name.startsWith(DECISION_PREFIX)
+  isSealed(name) && ![ARTIFACT_PREFIX, DECISION_PREFIX, SITE_PREFIX].some((prefix) => name.startsWith(prefix))
 
 export interface Contents {
   /** Unset for the shared entries. */
