@@ -61,7 +61,7 @@ async function hits({ name, bodies }: Workload) {
   }
   // A new string each time, as from an SDK, so that no comparison can end at the pointer.
   const input = (index: number) => Buffer.from(bodies[index % bodies.length] as string).toString()
-  return measure({ name, input, contenders, target: 2 })
+  return measure({ name, input, contenders, target: 2, rounds: 15, roundMs: 100 })
 }
 
 /** Milliseconds to the first byte of the body, one request at a time, with and without the cache in turn. */
@@ -88,7 +88,7 @@ async function firstByte(size: number, stream: boolean): Promise<string> {
   rmSync(directory, { recursive: true })
   const [cached = 0, direct = 0] = lanes.map(({ times }) => median(times.slice(200)))
   const added = cached - direct
-  const name = `${size / 1024} KB, ${stream ? 'stream' : 'JSON, stored before it is given'}`
+  const name = `${size / 1024} KB, ${stream ? 'stream' : 'JSON'}`
   return `| ${name} | ${added.toFixed(2)} | 1 ms ${added < 1 ? 'met' : 'MISSED'} |`
 }
 

@@ -63,9 +63,14 @@ export function createPrices(overrides: PriceOverrides = {}): Prices {
   }
 }
 
+const sellers = new LRUCache<string, string>({ max: 1000 })
+
 /** Who bills for calls to this address, when the list knows the host: OpenRouter and Azure have prices of their own. */
 export function sellerAt(url: string): string | undefined {
-  return findProvider({ providerApiUrl: url })?.id
+  const path = url.slice(0, LONGEST_NAME)
+  const seller = sellers.get(path) ?? findProvider({ providerApiUrl: path })?.id ?? ''
+  sellers.set(path, seller)
+  return seller || undefined
 }
 
 function inputCost(rate: Rates, { inputTokens, readTokens, writtenTokens, writtenLongTokens }: Usage): number {

@@ -74,12 +74,12 @@ describe('lifetimes and Cache-Control', () => {
   it('keeps an answer for 24 hours, and tells its age', async () => {
     const time = clock()
     const { ask } = await setUp()
-    expect((await ask()).status).toBe('sameworld; fwd=miss; stored; detail=cold')
+    expect((await ask()).status).toBe('sameworld; fwd=miss; detail=cold')
     time.pass(86_399_000)
     const { status, response } = await ask()
     expect([status, response.headers.get('age')]).toEqual([HIT, '86399'])
     time.pass(2000)
-    expect((await ask()).status).toBe('sameworld; fwd=stale; stored; detail=expired')
+    expect((await ask()).status).toBe('sameworld; fwd=stale; detail=expired')
   })
 
   it('honours max-age, no-cache and only-if-cached', async () => {
@@ -91,7 +91,7 @@ describe('lifetimes and Cache-Control', () => {
     time.pass(30_000)
     expect((await ask(chat(), control('max-age=60, only-if-cached'))).status).toBe(HIT)
     expect((await ask(chat(), control('max-age=10'))).text).toContain('answer 2')
-    expect((await ask(chat(), control('no-cache'))).status).toBe('sameworld; fwd=request; stored; detail=refresh')
+    expect((await ask(chat(), control('no-cache'))).status).toBe('sameworld; fwd=request; detail=refresh')
     expect((await ask()).text).toContain('answer 3')
     expect(upstream.calls).toHaveLength(3)
   })
@@ -128,7 +128,7 @@ describe('invalidation', () => {
       await cache.invalidate(acme, { entity: 'another' })
       expect((await ask(chat(), { headers })).status).toBe(HIT)
       await cache.invalidate(acme, target as any)
-      expect((await ask(chat(), { headers })).status).toBe('sameworld; fwd=stale; stored; detail=invalidated')
+      expect((await ask(chat(), { headers })).status).toBe('sameworld; fwd=stale; detail=invalidated')
     }
     expect(Object.keys(upstream.calls[0].headers).join()).not.toContain('sameworld')
   })
@@ -232,7 +232,7 @@ describe('a response', () => {
     })
     const [miss, hit] = [await ask(), await ask()]
     expect([miss.text, hit.text]).toEqual([body, body])
-    expect(miss.status).toBe('edge; fwd=miss, sameworld; fwd=miss; stored; detail=cold')
+    expect(miss.status).toBe('edge; fwd=miss, sameworld; fwd=miss; detail=cold')
     expect(miss.response.headers.getSetCookie()).toEqual(['a=1', 'b=2'])
     expect(miss.response.headers.has('content-encoding')).toBe(false)
     expect([...hit.response.headers.keys()]).toEqual(['age', 'cache-status', 'content-type', 'sameworld-key'])
@@ -258,4 +258,18 @@ describe('a response', () => {
     await expect(read.text()).rejects.toThrow(TypeError)
     expect(() => read.clone()).toThrow(TypeError)
   })
+})
+
+it('gives a miss’s bytes before the store has them, yet ends the body and answers a repeat only after', async () => {
+  const store = memory()
+  const set = store.entries.set.bind(store.entries)
+  const written = gate()
+  store.entries.set = (...given) => written.opened.then(() => set(...given))
+  const { post, ask } = await setUp({}, { store })
+  const reader = ((await post()).body as ReadableStream).getReader()
+  expect(Buffer.from((await reader.read()).value).toString()).toContain('answer 1')
+  const [end, repeat] = [reader.read(), ask()]
+  expect(await Promise.race([end, repeat, new Promise((resolve) => setImmediate(resolve, 'waiting'))])).toBe('waiting')
+  written.open()
+  expect([(await end).done, (await repeat).status]).toEqual([true, HIT])
 })

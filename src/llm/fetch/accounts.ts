@@ -4,13 +4,17 @@ import type { Engine } from '../../engine/engine.ts'
 import { createPrefixWatcher, type PrefixCall, type PrefixWatcher } from '../prefix/watcher.ts'
 import { createPrices, type Prices, sellerAt } from '../prices.ts'
 import type { Usage, Verdict } from '../providers/index.ts'
+import { pathOf } from '../providers/routes.ts'
 import type { Exchange } from './exchange.ts'
 import type { Settings } from './options.ts'
 import { perEngine } from './per-engine.ts'
 import { textOf } from './question.ts'
 import type { Body } from './types.ts'
 
-const watcherOf = perEngine(() => createPrefixWatcher())
+const watcherOf = perEngine(
+  () => createPrefixWatcher(),
+  (watcher, tenant) => watcher.forget(tenant),
+)
 
 export class Accounts {
   readonly #engine: Engine
@@ -35,7 +39,7 @@ export class Accounts {
     if (usage === undefined) return undefined
     const { tenant, task, read } = exchange
     const { provider, api } = read.route
-    const seller = sellerAt(read.keyed.url) ?? provider
+    const seller = sellerAt(pathOf(read.keyed.url)) ?? provider
     // An Azure deployment has a name of its own, and a snapshot may be newer than the price list.
     const priced = [snapshot, read.model].find((name) => name && this.#prices.rates(seller, name))
     if (api !== 'embeddings') {

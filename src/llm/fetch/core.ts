@@ -10,6 +10,7 @@ import { type ReadRequest, routeOf, splitUrl } from '../providers/index.ts'
 import type { Accounts } from './accounts.ts'
 import { embed } from './embeddings.ts'
 import { Exchange, type Site } from './exchange.ts'
+import { Landings } from './landings.ts'
 import { Memo } from './memo.ts'
 import { type FetchRules, type Settings, settingsOf } from './options.ts'
 import { pass } from './pass.ts'
@@ -39,11 +40,16 @@ interface Uncacheable {
   readonly isReadable: boolean
 }
 
-const memoOf = perEngine(() => new Memo())
+const memoOf = perEngine(
+  () => new Memo(),
+  (memo, tenant) => memo.forget(tenant),
+)
+const landingsOf = perEngine(() => new Landings())
 
 export class FetchCore implements Site {
   readonly engine: Engine
   readonly settings: Settings
+  readonly landings: Landings
   readonly #tasks: Tasks
   readonly #memo: Memo
   #accounts: Promise<Accounts> | undefined
@@ -52,6 +58,7 @@ export class FetchCore implements Site {
     this.engine = engineOf(cache)
     this.settings = settingsOf(rules)
     this.#tasks = new Tasks(this.engine, this.settings)
+    this.landings = landingsOf(this.engine)
     this.#memo = memoOf(this.engine)
   }
 
@@ -85,6 +92,7 @@ export class FetchCore implements Site {
       return [{ cache: 'bypass', reason, changes: [change], message, key: undefined, provenance: undefined }]
     }
     const { question, input, options } = sorted
+    await this.landings.of(asker.tenant, question)
     const task = question.inputs ? this.#tasks.batch(name) : this.#tasks.single(name)
     const inputs = question.inputs?.map((hash) => ({ ...input, input: hash })) ?? [input]
     return Promise.all(inputs.map((one) => explain(this.engine, task, callerOrRun, one, options)))
@@ -114,6 +122,7 @@ export class FetchCore implements Site {
     if (why) return { why, exchange, isReadable: true }
 
     const question = known ?? questionOf(read as ReadRequest)
+    const payload = { exchange, question }
     return {
       exchange,
       question,
@@ -123,7 +132,8 @@ export class FetchCore implements Site {
         headers: hashHeaders(headers, directives, credentials),
         entities,
       },
-      options: { signal, versions, sample, refresh, maxAge, onlyIfCached, payload: { exchange, question } },
+      // `onChunks` is set later. V8 copies an object far faster when no member is added.
+      options: { signal, versions, sample, refresh, maxAge, onlyIfCached, payload, onChunks: undefined },
       isRemembered: known !== undefined,
     }
   }
@@ -131,6 +141,8 @@ export class FetchCore implements Site {
   /** Gives nothing if, twice over, what was found or joined could not be given to this request. */
   async #lookUp(cacheable: Cacheable, caller: unknown): Promise<Reply | undefined> {
     const { exchange, question, input, options } = cacheable
+    const landing = this.landings.of(exchange.tenant, question)
+    if (landing) await landing
     const reply = question.inputs
       ? ((await embed(this.#tasks.batch(exchange.task), caller, input, options)) ??
         (await embed(this.#tasks.batch(exchange.task), caller, input, { ...options, maxAge: 0 })))

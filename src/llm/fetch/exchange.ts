@@ -1,6 +1,7 @@
 import type { Engine } from '../../engine/engine.ts'
 import { type ReadRequest, readRequest, type Verdict } from '../providers/index.ts'
 import type { Accounts } from './accounts.ts'
+import type { Landings } from './landings.ts'
 import type { Settings } from './options.ts'
 import { textOf } from './question.ts'
 import { withoutOurs } from './request-headers.ts'
@@ -10,6 +11,7 @@ import type { Body, ProviderRequest, Reply } from './types.ts'
 export interface Site {
   readonly engine: Engine
   readonly settings: Settings
+  readonly landings: Landings
   /** Loads the price list and the prefix layer, which a process that only has hits never needs. */
   accounts(): Promise<Accounts>
 }

@@ -38,6 +38,7 @@ export interface Head {
 export interface Closing {
   /** The hash of what the answer says. */
   readonly said: string
+  readonly isStorable: boolean
 }
 
 export type Chunks = readonly [Head, ...(Uint8Array | Closing)[]]
@@ -77,9 +78,9 @@ export async function* record(input: FetchInput, run: Run): AsyncGenerator<Chunk
   }
   if (response.status !== 200) return unavailable({ source: 'upstream_error' })
   const verdict = body.answer.end()
-  yield { said: sha256(verdict.said) }
-  yield* held
   const obstacle = await settle(run, { exchange, question }, verdict)
+  yield { said: sha256(verdict.said), isStorable: obstacle === undefined }
+  yield* held
   return obstacle === undefined ? undefined : incomplete({ source: obstacle })
 }
 

@@ -43,8 +43,7 @@ export function forwarded(call: Call, upstreamStatus: number, forward = 'miss'):
   const fwd = `sameworld; fwd=${call.options.refresh ? 'request' : STALE.includes(cause) ? 'stale' : forward}`
   const collapsed = cache === 'joined' ? '; collapsed' : ''
   if (upstreamStatus !== 200) return `${fwd}; fwd-status=${upstreamStatus}${collapsed}; detail=upstream_error`
-  const stored = cache === 'miss' && call.outcome?.unstored === undefined && call.served ? '; stored' : ''
-  return `${fwd}${collapsed}${stored}; detail=${call.served?.source ?? reason}`
+  return `${fwd}${collapsed}; detail=${call.served?.source ?? reason}`
 }
 
 /** In whole seconds, by the authority's time. */
