@@ -2,16 +2,17 @@ const SHIFT = 16
 const CHUNK = 1 << SHIFT
 
 type Chunk = Uint8Array | Uint16Array | Int32Array | Float32Array | Float64Array
+type ChunkKind = new (length: number) => Chunk
 
-/** A growing list of numbers that is never copied. Zero stands for "unknown", and a stretch of zeros takes no memory. */
+/** A list of numbers that grows without copying. Zero stands for "unknown", and a stretch of zeros takes no memory. */
 export class Column {
-  private readonly chunks: (Chunk | undefined)[] = []
-  private readonly Kind: new (
-    length: number,
-  ) => Chunk
+  private chunks: (Chunk | undefined)[] = []
+  private Kind: ChunkKind
+  private isNarrow: boolean
 
-  constructor(Kind: new (length: number) => Chunk) {
+  constructor(Kind: ChunkKind) {
     this.Kind = Kind
+    this.isNarrow = Kind === Uint16Array
   }
 
   get isEmpty(): boolean {
@@ -25,11 +26,20 @@ export class Column {
 
   set(row: number, value: number): void {
     if (value === 0) return
-    const index = row >>> SHIFT
-    let chunk = this.chunks[index] ?? new this.Kind(CHUNK)
-    // Numbers for labels start narrow, and widen where a log has many.
-    if (value > 0xffff && chunk instanceof Uint16Array) chunk = Int32Array.from(chunk)
+    if (this.isNarrow && value > 0xffff) this.widen()
+    const chunk = this.chunks[row >>> SHIFT] ?? this.allocate(row >>> SHIFT)
     chunk[row & (CHUNK - 1)] = value
-    this.chunks[index] = chunk
+  }
+
+  private allocate(index: number): Chunk {
+    this.chunks[index] = new this.Kind(CHUNK)
+    return this.chunks[index]
+  }
+
+  /** Numbers for labels start narrow, since few logs have many. */
+  private widen(): void {
+    this.Kind = Int32Array
+    this.isNarrow = false
+    this.chunks = this.chunks.map((chunk) => chunk && Int32Array.from(chunk))
   }
 }

@@ -36,8 +36,8 @@ export function readObservation(record: JsonObject, trace: JsonObject, line: num
     response: record.output,
     failed: record.level === 'ERROR' || isSet(objectOf(record.output).error),
     cost: amountOf(record.totalCost ?? record.calculatedTotalCost ?? objectOf(record.costDetails).total) || undefined,
-    inputTokens: amountOf(usage.input, true) || undefined,
-    outputTokens: amountOf(usage.output, true) || undefined,
+    inputTokens: amountOf(usage.input, 'count') || undefined,
+    outputTokens: amountOf(usage.output, 'count') || undefined,
   }
   return { ...span, call, size: 500 + JSON.stringify([input, record.output]).length }
 }

@@ -47,6 +47,8 @@ export interface Field {
   /** The provider's spelling. */
   readonly name: string
   readonly rank: number
+  /** The role's number. */
+  readonly slot: number
 }
 
 const MOST_NAMES = 5000
@@ -59,8 +61,8 @@ export const plainName = (name: string) =>
     .replace(/[^\p{L}\p{N}]/gu, '')
 
 const FIELDS = new Map(
-  Object.entries(USUAL).flatMap(([role, names]) =>
-    names.split(' ').map((name, rank): [string, Field] => [plainName(name), { role: role as Role, name, rank }]),
+  Object.entries(USUAL).flatMap(([role, names], slot) =>
+    names.split(' ').map((name, rank): [string, Field] => [plainName(name), { role: role as Role, name, rank, slot }]),
   ),
 )
 

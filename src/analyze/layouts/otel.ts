@@ -81,12 +81,12 @@ export function readSpan(
       inputTokens:
         amountOf(
           first('gen_ai.usage.input_tokens', 'gen_ai.usage.prompt_tokens', 'ai.usage.tokens', 'llm.token_count.prompt'),
-          true,
+          'count',
         ) || undefined,
       outputTokens:
         amountOf(
           first('gen_ai.usage.output_tokens', 'gen_ai.usage.completion_tokens', 'llm.token_count.completion'),
-          true,
+          'count',
         ) || undefined,
     }
   }

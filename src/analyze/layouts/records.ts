@@ -3,7 +3,7 @@ import { isObject, type JsonObject, objectOf, textOf } from '../../llm/providers
 import { CHOOSABLE } from '../options.ts'
 import { between, type Call, type Context, labelOf } from './call.ts'
 import { type Field, type Role, unwrapJson } from './names.ts'
-import { amountOf, isNothing } from './numbers.ts'
+import { amountOf, type DecimalMark, decimalMarkOf, isNothing } from './numbers.ts'
 import { isPlaceholder } from './placeholders.ts'
 
 const DEEPEST_NEST = 3
@@ -11,7 +11,7 @@ const MOST_LISTED = 40
 const FAILURE = /^\s*([45]\d\d|fail(ed|ure)?|error|timeout|timed.out|cancell?ed)\s*$/i
 const ALIASES: Record<string, string> = { request_model: 'model', model_name: 'model' }
 
-/** What a record holds for each role. Every member is set from the start, so that all have one shape. */
+/** What a record holds for each role. */
 class Found {
   /** Inputs and settings. */
   keyed: Record<string, unknown> = {}
@@ -22,15 +22,19 @@ class Found {
   /** The date, where the time of day has a column of its own. */
   date: unknown
   values: Partial<Record<Role, unknown>> = {}
-  ranks: Partial<Record<Role, number>> = {}
+  /** The roles that have a value, a bit each. */
+  taken = 0
 }
 
 export class Records {
   private readonly context: Context
   private readonly flags
+  /** For each role of the record in hand, the rank of the name that its value came from. */
+  private readonly ranks = new Int32Array(32)
   private takesVague = true
   /** The names seen in the first records, with what each was taken for. */
   private readonly seen = new Map<string, Role | 'unused'>()
+  private decimalMark: DecimalMark | undefined
   private surveying = false
 
   constructor(context: Context) {
@@ -46,6 +50,9 @@ export class Records {
       if (found.inputCount > 0 || found.values.blocks || isObject(found.values.body)) this.takesVague = false
       this.context.times.learn(found.values.time)
       this.context.times.learn(found.date)
+      this.decimalMark ??= [found.values.cost, found.values.duration, found.values.seconds]
+        .map(decimalMarkOf)
+        .find(Boolean)
     }
     this.surveying = false
   }
@@ -153,7 +160,7 @@ export class Records {
 
   private amount(value: unknown, line: number, isCount = false): number | undefined {
     if (value === undefined) return undefined
-    const amount = amountOf(value, isCount)
+    const amount = amountOf(value, isCount ? 'count' : this.decimalMark)
     if (!Number.isNaN(amount)) return amount
     this.context.problems.add('bad_number', line)
     return undefined
@@ -177,7 +184,7 @@ export class Records {
     }
   }
 
-  private take({ role, name, rank }: Field, given: unknown, found: Found, depth: number): void {
+  private take({ role, name, rank, slot }: Field, given: unknown, found: Found, depth: number): void {
     const mayBeJson = role === 'nest' || role === 'body' || role === 'blocks' || name === 'messages'
     const value = mayBeJson ? unwrapJson(given) : given
     // A logger's `context` holds ids; a prompt's is text.
@@ -189,9 +196,9 @@ export class Records {
       this.takeKeyed(role, name, value, found)
     } else if (role === 'vagueInput' || role === 'body' || (value !== null && value !== '')) {
       if (name === 'date') found.date = value
-      const best = found.ranks[role]
-      if (best !== undefined && best <= rank + 100 * depth) return
-      found.ranks[role] = rank + 100 * depth
+      if (found.taken & (1 << slot) && (this.ranks[slot] as number) <= rank + 100 * depth) return
+      found.taken |= 1 << slot
+      this.ranks[slot] = rank + 100 * depth
       found.values[role] = value
     }
   }

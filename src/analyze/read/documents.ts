@@ -1,5 +1,5 @@
-import { parseJson } from '../../llm/providers/json.ts'
 import { type Emit, LONGEST_RECORD, type Problems, type Splitter, TOO_LONG } from './problems.ts'
+import { parseRecord } from './record.ts'
 
 const [NEWLINE, SPACE, QUOTE, COMMA, OPEN_LIST, BACKSLASH, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Array.from(
   '\n ",[\\]{}',
@@ -21,7 +21,7 @@ export function jsonDocuments(problems: Problems, emit: Emit): Splitter {
   let escaped = false
 
   function finish(text: string) {
-    const record = parseJson(text)
+    const record = parseRecord(text)
     if (record === undefined) problems.add('broken', startLine)
     else emit(record, startLine, text.length)
     held = ''

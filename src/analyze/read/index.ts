@@ -53,9 +53,10 @@ function choose(head: string, { path, options, names, problems, emit }: Reading)
     if (format) return ['JSON Lines', jsonLines(head, problems, emit)]
   }
   const header = format === 'lines' ? undefined : findHeader(head, names)
-  const isTable = format === 'table' || options.input || (header?.fits && header.names.length > 1)
-  if (header && isTable) return ['table', tableRows(head, header, options.quotes ?? true, problems, emit)]
-  if (format !== 'table') return ['one input a line', textLines(head, problems, emit)]
+  const isTable =
+    format === 'table' || (format !== 'lines' && options.input) || (header?.fits && header.names.length > 1)
+  if (header?.hasInput && isTable) return ['table', tableRows(head, header, options.quotes ?? true, problems, emit)]
+  if (!isTable) return ['one input a line', textLines(head, problems, emit)]
   throw problems.refusal(
     options.input
       ? `no column is named ${options.input.join(' or ')}. Check --input against the header.`

@@ -1,5 +1,5 @@
-import { parseJson } from '../../llm/providers/json.ts'
 import { type Emit, LONGEST_RECORD, type Problems, type Splitter, TOO_LONG } from './problems.ts'
+import { parseRecord } from './record.ts'
 
 /** Gives each line that is not blank, without its ending. */
 export function eachLine(head: string, problems: Problems, onLine: (text: string, line: number) => void): Splitter {
@@ -30,8 +30,7 @@ export function textLines(head: string, problems: Problems, emit: Emit): Splitte
 
 export function jsonLines(head: string, problems: Problems, emit: Emit): Splitter {
   return eachLine(head, problems, (text, line) => {
-    // Trimming also takes the byte order mark that joining two files leaves in the middle.
-    const record = parseJson(text) ?? parseJson(text.trim().replace(/,$/, ''))
+    const record = parseRecord(text)
     if (record === undefined) problems.add('broken', line)
     else emit(record, line, text.length)
   })

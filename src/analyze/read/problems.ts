@@ -30,6 +30,7 @@ export class Problems {
 
   list(): Problem[] {
     return [...this.found].map(([kind, { count, lines }]) => {
+      lines.sort((a, b) => a - b)
       const where = `line${lines.length > 1 ? 's' : ''} ${lines.join(', ')}${lines.length === LINES_KEPT ? ', …' : ''}`
       const records = `${count.toLocaleString('en-US')} record${count > 1 ? 's' : ''}`
       return { kind, count, lines, message: `${records} ${DESCRIPTIONS[kind]} (${where})` }

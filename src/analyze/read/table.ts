@@ -7,6 +7,7 @@ const DELIMITERS = ['\t', ',', ';', '|']
 const LINE_ENDS = ['\r\n', '\n', '\r']
 const LINES_SEARCHED = 50
 const LONGEST_HEADER = 20_000
+const IS_DATA = /^(\d[\d.,]*|\d+[-/.]\d+[-/.]\d.*)$/
 const TOTALS = /^\s*(grand |sub)?totals?:?\s*$/i
 const RULE = /^[\s\-=_:+*]*$/
 
@@ -14,25 +15,28 @@ export interface Header {
   readonly line: number
   readonly delimiter: string
   readonly names: readonly string[]
-  /** Whether most of the lines below have as many cells. */
+  readonly hasInput: boolean
+  /** Whether it is surely a header: by its names, or because most of the lines below have as many cells. */
   readonly fits: boolean
 }
 
-/** The header is the line that names an input and most other known fields: titles and notes may stand above it. */
+/** The header is the line that names most known fields: titles and notes may stand above it. */
 export function findHeader(head: string, fields: FieldNames): Header | undefined {
   const lines = head.split(/\r\n|\n|\r/, LINES_SEARCHED)
   let best: (Header & { score: number }) | undefined
   for (const delimiter of DELIMITERS) {
     const rows = lines.map((text) => cellsOf(text.slice(0, LONGEST_HEADER), delimiter))
     for (const [index, names] of rows.entries()) {
-      if (!names.some((name) => fields.isInput(name))) continue
+      const hasInput = names.some((name) => fields.isInput(name))
+      const known = new Set(names.filter((name) => fields.of(name) ?? fields.isInput(name))).size
+      if (known < (hasInput ? 1 : 2) || names.some((name) => IS_DATA.test(name) && !fields.isInput(name))) continue
       // A lone word lower down is an input, or a title.
       if (names.length === 1 && (index > 5 || DELIMITERS.some((other) => names[0]?.includes(other)))) continue
       const below = rows.slice(index + 1).filter((row) => row.length > 0)
-      const fits = 2 * below.filter((row) => row.length === names.length).length >= below.length
-      const score = new Set(names.filter((name) => fields.of(name))).size + (names.length > 1 ? 0.5 : 0)
+      const fits = known > 2 || 2 * below.filter((row) => row.length === names.length).length >= below.length
+      const score = known + (names.length > 1 ? 0.5 : 0) + (hasInput ? 1 : 0)
       const wins = !best || score > best.score || (score === best.score && index + 1 < best.line)
-      if (wins) best = { line: index + 1, delimiter: names.length > 1 ? delimiter : ',', names, fits, score }
+      if (wins) best = { line: index + 1, delimiter: names.length > 1 ? delimiter : ',', names, hasInput, fits, score }
     }
   }
   return best

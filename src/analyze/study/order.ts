@@ -1,4 +1,5 @@
 import type { Calls } from '../calls.ts'
+import type { Column } from '../column.ts'
 
 const RADIX = 1 << 16
 
@@ -21,12 +22,27 @@ export function inTimeOrder({ count, time }: Calls, scratch: Int32Array): Int32A
     latest = Math.max(latest, now)
     last = now
   }
-  if (isSorted) return rows
+  if (isSorted || sortNearly(rows, time, earliest)) return rows
   // A radix sort, since sorting with a comparator would copy every row onto the heap.
   for (let unit = 1; unit <= latest - earliest; unit *= RADIX) {
     sortBy(rows, RADIX, (row) => ((time.get(row) - earliest) / unit) & (RADIX - 1), scratch)
   }
   return rows
+}
+
+/** A log written as calls end is nearly in order, which suits an insertion sort. Gives up if it is not. */
+function sortNearly(rows: Int32Array, time: Column, earliest: number): boolean {
+  const tickOf = (row: number) => Math.floor(time.get(row) - earliest)
+  let moves = 0
+  for (let row = 1; row < rows.length; row++) {
+    const tick = tickOf(row)
+    let at = row
+    for (; at > 0 && tickOf(rows[at - 1] as number) > tick; at--) rows[at] = rows[at - 1] as number
+    rows[at] = row
+    moves += row - at
+    if (moves > 4 * row + 1000) return false
+  }
+  return true
 }
 
 /** Regroups `rows` in place, and gives each site's part, still in order of time. */

@@ -2,6 +2,7 @@
 import { type Calls, PASSED_THROUGH, STORABLE } from '../calls.ts'
 
 export const NONE = -1
+const LONER = -2
 
 export interface Traffic {
   readonly calls: Calls
@@ -16,19 +17,34 @@ export interface Workspace {
   readonly scratch: Int32Array
 }
 
-/** The result holds until the workspace is linked again. */
-export function link(calls: Calls, rows: Int32Array, scope: 'tenant' | 'shared', space: Workspace): Traffic {
+/**
+ * The result holds until the workspace is linked again. `shared`, if given, is these rows linked without tenants: a call
+ * that had no match there needs no search here.
+ */
+export function link(
+  calls: Calls,
+  rows: Int32Array,
+  scope: 'tenant' | 'shared',
+  space: Workspace,
+  shared?: Traffic,
+): Traffic {
   const { keyHigh, keyLow, tenant } = calls
   const byTenant = scope === 'tenant' && !tenant.isEmpty
   const previous = space.previous.subarray(0, rows.length)
+  const searches = shared ? markLoners(previous) : rows.length
   // An open-addressed table of each key's latest call.
-  const latest = space.scratch.subarray(0, 3 * rows.length + 1).fill(NONE)
+  const latest = space.scratch.subarray(0, 3 * searches + 1).fill(NONE)
   const slots = latest.length
   // The bits that a place leaves free hold part of the hash, which spares most probes a look at the columns.
   const placeBits = 32 - Math.clz32(rows.length)
   const placeMask = 2 ** placeBits - 1
   let distinct = 0
   for (let at = 0; at < rows.length; at++) {
+    if (shared && previous[at] === LONER) {
+      previous[at] = NONE
+      distinct++
+      continue
+    }
     const row = rows[at] as number
     const high = keyHigh.get(row)
     const low = keyLow.get(row)
@@ -49,6 +65,22 @@ export function link(calls: Calls, rows: Int32Array, scope: 'tenant' | 'shared',
     if (held === NONE) distinct++
   }
   return { calls, rows, previous, distinct }
+}
+
+/** Marks the calls that have no match before or after them, and counts the others. */
+function markLoners(previous: Int32Array): number {
+  let others = previous.length
+  for (let at = 0; at < previous.length; at++) {
+    const before = previous[at] as number
+    if (before === NONE) {
+      previous[at] = LONER
+      others--
+    } else if (previous[before] === LONER) {
+      previous[before] = NONE
+      others++
+    }
+  }
+  return others
 }
 
 export interface Replay {

@@ -35,10 +35,9 @@ export function studySite(study: Study, site: number, rows: Int32Array): Site {
   const { intake, options, space, timed } = study
   const { calls } = intake
   const requests = rows.length
-  const sharedHits = calls.tenant.isEmpty
-    ? undefined
-    : replay(link(calls, rows, 'shared', space), FOREVER, space.scratch).hits
-  const traffic = link(calls, rows, 'tenant', space)
+  const shared = calls.tenant.isEmpty ? undefined : link(calls, rows, 'shared', space)
+  const sharedHits = shared && replay(shared, FOREVER, space.scratch).hits
+  const traffic = link(calls, rows, 'tenant', space, shared)
   const hitsByLifetime = lifetimeHits(traffic, study.lifetimes, space.scratch)
   const byLifetime = study.lifetimes.map((lifetime, index) => ({
     lifetime,
