@@ -1,0 +1,39 @@
+import { Buffer } from 'node:buffer'
+import { LRUCache } from 'lru-cache'
+import { andThen, type MaybePromise } from '../../base/maybe.ts'
+import type { Engine } from '../../engine/engine.ts'
+import { erasedError, Vault } from '../../engine/vault.ts'
+import type { Scope } from '../../tenancy/scope.ts'
+
+/** Sealed records that are read on every request. The authority is always asked; only the opening is remembered. */
+export class Records<T extends object> {
+  readonly #engine: Engine
+  readonly #opened = new LRUCache<string, { sealed: Uint8Array; record: T }>({ max: 20_000 })
+
+  constructor(engine: Engine) {
+    this.#engine = engine
+  }
+
+  /** Names must differ between scopes. */
+  get(scope: Scope, name: string): MaybePromise<T | undefined> {
+    return andThen(this.#engine.store.authority.get(scope.id, name), (sealed) => {
+      if (sealed === undefined) return undefined
+      const known = this.#opened.get(name)
+      return known && Buffer.compare(known.sealed, sealed) === 0 ? known.record : this.#open(scope, name, sealed)
+    })
+  }
+
+  async #open(scope: Scope, name: string, given: Uint8Array): Promise<T | undefined> {
+    const sealed = Uint8Array.from(given)
+    const record = (await Vault.open(this.#engine, scope))?.unseal<T>(name, sealed)
+    if (typeof record !== 'object') return undefined
+    this.#opened.set(name, { sealed, record })
+    return record
+  }
+}
+
+export async function createVault(engine: Engine, scope: Scope): Promise<Vault> {
+  const vault = await Vault.openOrCreate(engine, scope)
+  if (vault === undefined) throw erasedError()
+  return vault
+}

@@ -1,0 +1,111 @@
+import { createHash, randomBytes, timingSafeEqual } from 'node:crypto'
+import { type Duration, optionalDuration } from '../../base/duration.ts'
+import { SameworldError } from '../../base/errors.ts'
+import { andThen, type MaybePromise } from '../../base/maybe.ts'
+import { checkOption, checkOptions } from '../../base/options.ts'
+import { engineOf } from '../../cache.ts'
+import type { Engine } from '../../engine/engine.ts'
+import { Vault } from '../../engine/vault.ts'
+import { sha256 } from '../../key/encode.ts'
+import { checkTenant } from '../../tenancy/caller.ts'
+import { SYSTEM_SCOPE } from '../../tenancy/scope.ts'
+import { Refusal } from '../refusal.ts'
+import { createVault, Records } from './records.ts'
+
+export interface TokenInfo {
+  /** The start of the token's hash. */
+  readonly id: string
+  readonly tenant: string
+  readonly label: string | undefined
+  readonly createdAt: number
+  readonly expiresAt: number | undefined
+}
+
+export interface TokenOptions {
+  /** Says what the token is for. */
+  readonly label?: string | undefined
+  /** By default it lasts until it is revoked. */
+  readonly ttl?: Duration | undefined
+}
+
+const TOKEN_PREFIX = 'g/token/'
+const ID_LENGTH = 16
+
+/** The operator's tokens start alike, so that neither kind is ever taken for a provider's key. */
+export const isToken = (text: string) => text.startsWith('sameworld-')
+export const newToken = () => `sameworld-${randomBytes(32).toString('base64url')}`
+
+export function isSameSecret(given: string, expected: string): boolean {
+  const digest = (text: string) => createHash('sha256').update(text).digest()
+  return timingSafeEqual(digest(given), digest(expected))
+}
+
+export const badToken = () =>
+  new Refusal(401, 'invalid_token', 'The token is unknown, expired or revoked. `sameworld token create` makes one.')
+
+/** Tenants' tokens. The store holds their hashes, and is asked at every use. */
+export class Tokens {
+  readonly #engine: Engine
+  readonly #records: Records<TokenInfo>
+
+  constructor(cache: object) {
+    this.#engine = engineOf(cache)
+    this.#records = new Records(this.#engine)
+  }
+
+  /** The token itself is given this once. */
+  async create(tenant: string, options: TokenOptions = {}): Promise<TokenInfo & { readonly token: string }> {
+    checkTenant(tenant, "The token's tenant")
+    checkOptions(options, ['label', 'ttl'], 'tokens.create()')
+    const { label } = options
+    checkOption(label === undefined || typeof label === 'string', 'label', 'text')
+    const ttl = optionalDuration(options.ttl, 'ttl')
+    checkOption(ttl !== 0, 'ttl', 'longer than 0')
+    this.checkAuthority()
+    const lifetime = ttl === Infinity ? undefined : ttl
+    const token = newToken()
+    const hash = sha256(token)
+    await createVault(this.#engine, this.#engine.scopes.of(tenant))
+    const vault = await createVault(this.#engine, SYSTEM_SCOPE)
+    const createdAt = vault.clock.now
+    const info = { id: hash.slice(0, ID_LENGTH), tenant, label, createdAt, expiresAt: lifetime && createdAt + lifetime }
+    await vault.update(TOKEN_PREFIX + hash, () => info, { durable: true, lifetime })
+    return { ...info, token }
+  }
+
+  /** Oldest first. */
+  async list(): Promise<TokenInfo[]> {
+    const vault = await Vault.open(this.#engine, SYSTEM_SCOPE)
+    const tokens: TokenInfo[] = []
+    for await (const { record } of vault?.list<TokenInfo>(TOKEN_PREFIX) ?? []) {
+      if (typeof record === 'object') tokens.push(record)
+    }
+    return tokens.sort((a, b) => a.createdAt - b.createdAt)
+  }
+
+  /** Once it resolves, no process admits the token. */
+  async revoke(id: string): Promise<TokenInfo> {
+    checkOption(/^[0-9a-f]{16}$/.test(id), "A token's id", '16 characters, as `sameworld token list` shows')
+    const vault = await Vault.open(this.#engine, SYSTEM_SCOPE)
+    for await (const { name, record } of vault?.list<TokenInfo>(TOKEN_PREFIX + id) ?? []) {
+      if (typeof record !== 'object') continue
+      await vault?.update(name, () => undefined, { durable: true })
+      return record
+    }
+    throw new SameworldError('not_found', `There is no token ${id}. \`sameworld token list\` shows them.`)
+  }
+
+  tenantOf(token: string): MaybePromise<string | undefined> {
+    if (!isToken(token) || this.#engine.store.authority.lossy) return undefined
+    return andThen(this.#records.get(SYSTEM_SCOPE, TOKEN_PREFIX + sha256(token)), (info) => info?.tenant)
+  }
+
+  checkAuthority(): void {
+    const { name, lossy } = this.#engine.store.authority
+    if (!lossy) return
+    throw new SameworldError(
+      'unsafe_store',
+      `The ${name} authority can lose a revocation, so it holds no tokens. Use disk, Postgres or a Durable Object.`,
+    )
+  }
+}
