@@ -1,0 +1,87 @@
+/** The model's side of a call: what is sent, what it cost, and what of the reply is the caller's alone. */
+import { denied, type Negative } from '../../base/results.ts'
+import type { Call } from '../../engine/call.ts'
+import { Run } from '../../engine/run.ts'
+import { ageOf, forwarded, HIT, withStatus } from '../fetch/replies.ts'
+import type { HeaderMap } from '../fetch/types.ts'
+import type { Provider, Usage } from '../providers/index.ts'
+import { countOf, objectOf } from '../providers/json.ts'
+import type { Exchange, Input } from './site.ts'
+import type { Embedded, Generated, Headers, Params, Traffic } from './types.ts'
+
+export const withoutOurs = (headers: Headers | undefined) =>
+  headers && Object.fromEntries(Object.entries(headers).filter(([name]) => !/^sameworld-/i.test(name)))
+
+/** The parameters as they were keyed. The signal is the computation's, so that one caller's abort ends no other's wait. */
+export function paramsOf<P extends Params>(input: Input, exchange: Exchange, run: Run): P {
+  const { providerOptions, params } = exchange
+  run.dependsOn(...input.entities)
+  return { ...input.params, providerOptions, headers: withoutOurs(params.headers), abortSignal: run.signal } as P
+}
+
+/** A refusal of the credentials is kept for its own caller. Any other error is thrown on. */
+export function asDenial(error: unknown, exchange: Exchange): Negative {
+  const { statusCode } = objectOf(error)
+  if (statusCode !== 401 && statusCode !== 403) throw error
+  exchange.denial = error
+  return denied({ source: 'upstream_error' })
+}
+
+/** The result with `Cache-Status`, and with the raw traffic if it was this caller's own. */
+export function withTraffic<R extends Traffic>(result: R, traffic: Traffic | undefined, status: string, age = 0): R {
+  const headers = withStatus({ age: String(age), ...traffic?.response?.headers } as HeaderMap, status)
+  return Object.assign(result, traffic, { response: { ...result.response, ...traffic?.response, headers } })
+}
+
+export function answered<R extends Traffic>(result: R, call: Call, exchange: Exchange): R {
+  if (call.status !== 'hit')
+    return withTraffic(result, call.computed ? exchange.traffic : undefined, forwarded(call, 200))
+  const headers = { age: String(ageOf(call)), 'cache-status': HIT }
+  // A hit's result is a fresh copy, so it is filled in where it is.
+  Object.assign(result.response ?? Object.assign(result, { response: {} }).response, { headers })
+  return result
+}
+
+/** Reports an answer's cost to a computation, if there is one, and the provider's own caching to the listeners. */
+export async function book(exchange: Exchange, answer: Traffic, callerOrRun: unknown): Promise<void> {
+  const { site, tenant, task, model, identity } = exchange
+  const usage = usageOf(answer as Generated | Embedded)
+  if (usage === undefined) return
+  const { prices, sellerAt } = await site.prices()
+  const provider = familyOf(`${model.provider} ${model.modelId}`)
+  const seller = sellerAt(identity.alias.url) ?? provider
+  const name = [answer.response?.modelId, model.modelId].find((name) => name && prices.rates(seller, name))
+  const usd = name === undefined ? undefined : prices.cost(seller, name, usage)
+  const trace = Run.frameOf(callerOrRun)?.trace
+  // A `cachedFetch` or gateway under the model has counted the spend. Here it is only what a hit will save.
+  if (answer.response?.headers?.['cache-status']?.includes('sameworld')) {
+    if (trace && usd !== undefined) trace.nestedUsd = (trace.nestedUsd ?? 0) + usd
+    return
+  }
+  if (usd !== undefined) trace?.spend(usd)
+  if ('embeddings' in answer) return
+  const { inputTokens, readTokens, writtenTokens } = usage
+  const savedUsd = name === undefined ? undefined : prices.prefixSaving(seller, name, usage)
+  const measured = { provider, model: name ?? model.modelId, inputTokens, readTokens, writtenTokens, savedUsd }
+  site.engine.events.emit({ type: 'prefix', tenant, task, ...measured })
+}
+
+const familyOf = (names: string): Provider =>
+  /anthropic|claude/i.test(names) ? 'anthropic' : /google|gemini/i.test(names) ? 'gemini' : 'openai'
+
+function usageOf({ usage = {} }: Generated | Embedded): Usage | undefined {
+  const { inputTokens, outputTokens, raw } = 'tokens' in usage ? { inputTokens: { total: usage.tokens } } : usage
+  if (!Number.isFinite(inputTokens?.total)) return undefined
+  const { cache_creation, prompt_tokens_details, input_tokens_details = prompt_tokens_details } = objectOf(raw)
+  const long =
+    objectOf(cache_creation).ephemeral_1h_input_tokens ??
+    objectOf(objectOf(input_tokens_details).cache_write_tokens_details).ttl_12h_tokens
+  const writtenTokens = countOf(inputTokens?.cacheWrite)
+  return {
+    inputTokens: countOf(inputTokens?.total),
+    readTokens: countOf(inputTokens?.cacheRead),
+    writtenTokens,
+    writtenLongTokens: Math.min(writtenTokens, countOf(long)),
+    outputTokens: countOf(outputTokens?.total),
+  }
+}
