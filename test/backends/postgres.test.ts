@@ -82,6 +82,17 @@ describe.runIf(needsPostgres('Postgres'))('Postgres', () => {
       await expect(invalidate()).rejects.toMatchObject({ code: 'store_unavailable', cause: { code: '40001' } })
     })
 
+    test("invalidations that wait for such a transaction leave connections for other tenants' lookups", async () => {
+      const { client, cache, invalidate, price } = await shop(at)
+      await price()
+      await invalidate()
+      const waiting = Array.from({ length: 50 }, (_, n) => cache.invalidate(acme, { entity: `order:${n}` }))
+      await until('they wait', async () => (await server.query('SELECT FROM pg_locks WHERE NOT granted')).length)
+      expect(await countingTask(cache).lookup({ tenant: 'other' }, 1)).toMatchObject({ cache: 'miss' })
+      await client.query('COMMIT')
+      await Promise.all(waiting)
+    })
+
     test('twelve stores set up one schema at once', async () => {
       const schema = newSchema()
       const stores = Array.from({ length: 12 }, () => open(at.url, { schema }))

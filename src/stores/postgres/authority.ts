@@ -1,18 +1,16 @@
 import { AFTER_NAMES, boundedLifetime, byName, PAGE } from '../adapter.ts'
 import { batchClocks, type ClockAnswer, type ClockQuery, sameStamp, stampText } from '../read-batch.ts'
-import type { Authority, Stamp } from '../types.ts'
+import type { Authority } from '../types.ts'
 import { BYTES, bytesOf } from './blobs.ts'
-import { type Database, type Queryable, type Row, rowsOf } from './database.ts'
+import type { Database, Row } from './database.ts'
+import { groupedMarks } from './marks.ts'
 import { UNEXPIRED } from './schema.ts'
 
 const CLOCKS_PER_READ = 128
 
-const markSql = (schema: string) => `SELECT epoch, revision FROM ${schema}.mark($1, $2, $3)`
-const stampOf = ([row]: Row[]): Stamp | undefined => row && { epoch: String(row[0]), revision: Number(row[1]) }
-
 export function postgresAuthority(database: Database): Authority {
   const { schema, deadline } = database
-  // How long a write waits for a lock. Its caller has given up by then, unless the locks before it were moving.
+  // How long a write waits for a lock. Its caller has given up by then.
   const patience = Math.min(Math.ceil(2 * deadline), 2 ** 31 - 1)
   const succeeds = async (text: string, values: unknown[]) => (await database.value(text, values)) === 't'
   // As a subquery it is checked once, before any row, and so also when there are none.
@@ -37,7 +35,7 @@ export function postgresAuthority(database: Database): Authority {
 
     clock: batchClocks({ schedule: setImmediate, limit: () => CLOCKS_PER_READ, send: readClocks }),
     create: (scope, secret) => succeeds(`SELECT ${schema}.create_clock($1, $2, $3)`, [scope, secret, patience]),
-    mark: async (scope, names) => stampOf(await database.rows(markSql(schema), [scope, names, patience])),
+    mark: groupedMarks(database, patience),
     prune: async (scope, revision) =>
       Number(await database.value(`SELECT ${schema}.prune($1, $2, $3)`, [scope, revision, patience], 'upkeep')),
     async reset(scope) {
@@ -77,16 +75,6 @@ export function postgresAuthority(database: Database): Authority {
         const rows = await database.rows(text, [scope, prefix, prefix + AFTER_NAMES, last])
         return rows.map(([name, bytes]) => ({ name: String(name), bytes: bytesOf(bytes) as Uint8Array }))
       })
-    },
-  }
-}
-
-/** Marks on the user's connection, under their timeouts. Errors stay as pg raised them, for their retry logic. */
-export function markWithin(database: Database, client: Queryable): Pick<Authority, 'mark'> {
-  return {
-    async mark(scope, names) {
-      await database.prepareFor(client)
-      return stampOf(await rowsOf(client, markSql(database.schema), [scope, names, null]))
     },
   }
 }

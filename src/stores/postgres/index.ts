@@ -3,9 +3,10 @@ import { checkOption, checkOptions } from '../../base/options.ts'
 import { deadlineOption, isUrl, SOCKET_DEADLINE } from '../adapter.ts'
 import type { Via } from '../roles.ts'
 import type { ArtifactStore, Authority, EntryStore } from '../types.ts'
-import { markWithin, postgresAuthority } from './authority.ts'
+import { postgresAuthority } from './authority.ts'
 import { postgresArtifacts, postgresEntries } from './blobs.ts'
 import { Database, type Queryable } from './database.ts'
+import { markWithin } from './marks.ts'
 
 export type { Queryable }
 
@@ -53,7 +54,7 @@ export function postgres(urlOrPool: string | Queryable, options: PostgresOptions
         'The argument of within()',
         'the pg client on which your transaction is open, not a pool',
       )
-      return { ...markWithin(database, client), authority }
+      return { mark: markWithin(database, client), authority }
     },
   }
 }

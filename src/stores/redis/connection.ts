@@ -97,7 +97,7 @@ export class Connection {
       throw new SameworldError('invalid_option', message)
     }
     const { Cluster } = await loadIoredis()
-    const { host, port, username, password, tls } = seed.options
+    const { host, port, username, password, tls, family } = seed.options
     seed.disconnect()
     this.#own(
       new Cluster([{ host, port }], {
@@ -105,7 +105,7 @@ export class Connection {
         enableOfflineQueue: false,
         clusterRetryStrategy: retryDelay,
         slotsRefreshInterval: 2000,
-        redisOptions: { username, password, tls, autoResendUnfulfilledCommands: false },
+        redisOptions: { username, password, tls, family, autoResendUnfulfilledCommands: false },
         // A certificate names the host, not its address.
         ...(tls && { dnsLookup: (address, done) => done(null, address) }),
       }),
