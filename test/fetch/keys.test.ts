@@ -1,6 +1,7 @@
 import { local } from 'sameworld'
 import { cachedFetch } from 'sameworld/fetch'
 import { describe, expect, it, vi } from 'vitest'
+import { Memo } from '../../src/llm/fetch/memo.ts'
 import { acme, CHAT, chat, HIT, setUp } from './support.ts'
 
 const image = (data: string) => chat({}, [{ type: 'image_url', image_url: { url: `data:image/png;base64,${data}` } }])
@@ -126,8 +127,9 @@ it('leaves no credential or prompt in events, explanations or the ledger', async
   upstream.next({ status: 401, body: 'bad key SECRET' }, { status: 500, body: 'SECRET' })
   const request = { path: '/m:generateContent?key=SECRET&unheard_of=SECRET', headers: { 'x-goog-api-key': 'SECRET' } }
   for (let i = 0; i < 4; i++) await ask({ contents: 'SECRET' }, request)
+  await expect(ask(chat(), { headers: { authorization: 'SECRET\nbroken' } })).rejects.toThrow(/SECRET/)
   const ledger = await cache.ledger(acme)
-  expect(ledger).toHaveLength(2)
+  expect(ledger).toHaveLength(3)
   expect(JSON.stringify([events, ledger])).not.toContain('SECRET')
   expect(upstream.calls[0].path).toContain('key=SECRET')
 })
@@ -147,6 +149,16 @@ it('does not parse a body again once it has hit, until its tenant is erased', as
   await cache.admin.erase('acme')
   expect(await parses()).toBe(1)
   parse.mockRestore()
+})
+
+it('remembers bodies within a budget, and for their own tenant alone', () => {
+  const memo = new Memo()
+  const question: any = { url: CHAT }
+  const bodyOf = (n: number) => String(n).padEnd(2 ** 20, 'x')
+  for (let n = 0; n < 80; n++) memo.add('a', bodyOf(n), question)
+  const kept = Array.from({ length: 80 }, (_, n) => memo.find('a', CHAT, bodyOf(n))).filter(Boolean)
+  expect(kept.length).toBeLessThanOrEqual(32)
+  expect([memo.find('a', CHAT, bodyOf(79)), memo.find('b', CHAT, bodyOf(79))]).toEqual([question, undefined])
 })
 
 it.each([

@@ -193,6 +193,21 @@ describe('failures', () => {
     expect((await pair()).map((response) => response.status)).toEqual([403, 200])
   })
 
+  it.each([200, 500])('do not strand a request that waited for the whole of another’s %i', async (status) => {
+    const { ask, upstream, cache } = await setUp()
+    const held = gate()
+    upstream.next((call) => held.opened.then(() => ({ ...answer(call), status })))
+    const first = ask()
+    await upstream.called(1)
+    // Once the clock has moved, a waiter may not read along.
+    await cache.invalidate(acme, { entity: 'unrelated' })
+    const second = ask()
+    await new Promise(setImmediate)
+    held.open()
+    expect((await first).response.status).toBe(status)
+    expect((await second).text).toContain(status === 200 ? 'answer 1' : 'answer 2')
+  })
+
   it('reject as fetch does when the upstream cannot be reached', async () => {
     const failure = new TypeError('fetch failed')
     const fetch = () => {

@@ -10,7 +10,7 @@ import { readAnswer } from '../providers/index.ts'
 import type { BatchFormat } from '../providers/types.ts'
 import { combine, divide, type Share, withoutIndex } from './embedding-text.ts'
 import { textOf } from './question.ts'
-import { type FetchInput, isDenial, type Payload, settle, wholeReply } from './record.ts'
+import { type FetchInput, isDenial, type Payload, settle, unsent, wholeReply } from './record.ts'
 import { checkAnswered, ownReply } from './replay.ts'
 import { ageOf, forwarded, HIT, ownHeaders, withStatus } from './replies.ts'
 import type { Reply } from './types.ts'
@@ -33,7 +33,7 @@ export async function embedMisses(misses: readonly FetchInput[], run: Run): Prom
   run.dependsOn(...(misses[0]?.entities ?? []))
 
   const part = isAll ? undefined : JSON.stringify({ ...body, [format.inputField]: inputs })
-  const reply = await wholeReply(await exchange.send(run.signal, part))
+  const reply = await wholeReply(await exchange.send(run.signal, part).catch(unsent))
   if (reply.status !== 200) {
     exchange.ownReply = reply
     return (isDenial(reply) ? denied : unavailable)({ source: 'upstream_error' })

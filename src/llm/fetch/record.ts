@@ -47,6 +47,13 @@ export type Chunks = readonly [Head, ...(Uint8Array | Closing)[]]
 const CLOSING_GRACE_MS = 250
 const LATE = Symbol('late')
 
+/** What `fetch` threw may quote a URL or a header, so the ledger gets this in its place, and the caller its `cause`. */
+export class Unsent extends Error {}
+
+export function unsent(cause: unknown): never {
+  throw new Unsent('The request to the provider failed before any response.', { cause })
+}
+
 export const isDenial = ({ status }: { status: number }) => status === 401 || status === 403
 
 export async function wholeReply(response: Response): Promise<Reply & { body: Uint8Array }> {
@@ -57,7 +64,7 @@ export async function wholeReply(response: Response): Promise<Reply & { body: Ui
 export async function* record(input: FetchInput, run: Run): AsyncGenerator<Chunks[number], Negative | undefined> {
   const { exchange, question } = payloadOf(run) as Payload
   run.dependsOn(...input.entities)
-  const response = await exchange.ask(run.signal)
+  const response = await exchange.ask(run.signal).catch(unsent)
   if (isDenial(response)) {
     exchange.ownReply = await wholeReply(response)
     return denied({ source: 'upstream_error' })

@@ -5,7 +5,7 @@ import type { Call } from '../../engine/call.ts'
 import type { Entry } from '../../engine/entry.ts'
 import { leavable } from './bodies.ts'
 import type { Exchange } from './exchange.ts'
-import type { Chunks, Closing, Head, Payload } from './record.ts'
+import { type Chunks, type Closing, type Head, type Payload, Unsent } from './record.ts'
 import { ageOf, forwarded, HIT, ownHeaders, withStatus } from './replies.ts'
 import type { Reply } from './types.ts'
 
@@ -16,7 +16,7 @@ const isBytes = (chunk: unknown) => chunk instanceof Uint8Array
 /** Throws what the call met, unless it is an upstream answer that was merely not stored. */
 export function checkAnswered(call: Call): void {
   const { served } = call
-  if (served?.state === 'error') throw served.value
+  if (served?.state === 'error') throw served.value instanceof Unsent ? served.value.cause : served.value
   if (served !== undefined) return
   const action = call.options.refresh ? "'read' or 'write' (Cache-Control: no-cache needs both)" : "'read'"
   throw new SameworldError('denied', `authorize refused ${action} on '${call.task.name}' for this caller.`)
