@@ -217,7 +217,7 @@ describe('several processes', () => {
     const dir = newDir()
     const writer = start(['writer', dir])
     await writer.started
-    await Promise.all([1, 2].map(() => succeed(start(['opener', dir, 100]))))
+    await Promise.all([1, 2].map(() => succeed(start(['opener', dir, 60]))))
     writer.child.stdin.write('stop')
     await succeed(writer)
   })

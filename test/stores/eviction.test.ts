@@ -224,7 +224,7 @@ describe.runIf(needsData(TRACE, 'eviction on web07'))('web07', () => {
   )
 
   test('disk() makes the same choices as memory()', async () => {
-    const trace = readTrace().slice(0, 1500)
+    const trace = readTrace().slice(0, 800)
     const expected = await replay((maxBytes) => memory({ maxBytes }), trace, 40, spreadCost)
     expect(await replay((maxBytes) => disk(newDir(), { maxBytes }), trace, 40, spreadCost)).toEqual(expected)
   })

@@ -3,11 +3,13 @@ import { fits, makeRoom } from '../eviction/policy.ts'
 import { rankOf, worthOf } from '../eviction/rank.ts'
 import type { EntryStore, EntryWrite } from '../types.ts'
 import { Batches } from './batches.ts'
+import { readContent } from './contents.ts'
 import type { Handle } from './handle.ts'
-import { CONTENT, DiskShelves, ENTRY, footprint, type Indexed, readEntry } from './shelves.ts'
+import { DiskShelves, ENTRY, footprint, type Indexed, readEntry, readLength } from './shelves.ts'
 import { paged } from './table.ts'
 import { Uses } from './uses.ts'
 
+const SMALLEST_BATCH = 2 ** 17
 const LARGEST_BATCH = 4 * 2 ** 20
 
 export function diskEntries(handle: Handle, budgets: Budgets): Omit<EntryStore, 'name'> {
@@ -19,7 +21,7 @@ export function diskEntries(handle: Handle, budgets: Budgets): Omit<EntryStore, 
   /** Of the transaction under way. */
   let shelves: DiskShelves
   // The pages that a batch frees are reused only a few batches later, so the file exceeds the budget by that much.
-  const batches = new Batches(commit, Math.min(budgets.maxBytes / 32, LARGEST_BATCH))
+  const batches = new Batches(commit, Math.min(SMALLEST_BATCH + budgets.maxBytes / 128, LARGEST_BATCH))
 
   function commit(changes: () => void): void {
     table.write(() => {
@@ -73,7 +75,10 @@ export function diskEntries(handle: Handle, budgets: Budgets): Omit<EntryStore, 
     budget: budgets.maxBytes,
 
     get(scope, name) {
-      const content = read(() => table.copy([CONTENT, scope, name]))
+      const content = read(() => {
+        const length = readLength(table, scope, name)
+        return length === undefined ? undefined : readContent(table, scope, name, length)
+      })
       if (content) uses.count(scope, name)
       return content
     },
@@ -94,8 +99,8 @@ export function diskEntries(handle: Handle, budgets: Budgets): Omit<EntryStore, 
 
     async *list(scope, prefix) {
       for await (const name of paged((after) => read(() => table.names([ENTRY, scope], prefix, after)))) {
-        const entry = read(() => readEntry(table, scope, name))
-        if (entry) yield { name, size: entry.length }
+        const size = read(() => readLength(table, scope, name))
+        if (size !== undefined) yield { name, size }
       }
     },
 

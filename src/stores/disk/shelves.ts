@@ -1,8 +1,8 @@
 import type { Shelf, Shelves } from '../eviction/policy.ts'
-import { type Key, PAGE_SIZE } from './lmdb.ts'
+import { contentSpace, putContent, removeContent, rowSpace } from './contents.ts'
+import type { Key } from './lmdb.ts'
 import type { Table } from './table.ts'
 
-export const CONTENT = 'c'
 export const ENTRY = 'e'
 const BY_RANK = 'q'
 const BY_EXPIRY = 'x'
@@ -21,18 +21,17 @@ export type Indexed = Record<(typeof FIELDS)[number], number> & { readonly scope
 
 export const readTotals = (table: Table) => table.numbers(TOTALS, TOTAL_FIELDS)
 
+export const readLength = (table: Table, scope: string, name: string) =>
+  table.peek([ENTRY, scope, name])?.readDoubleLE(0)
+
 export function readEntry(table: Table, scope: string, name: string): Indexed | undefined {
   const fields = table.numbers([ENTRY, scope, name], FIELDS)
   return fields && Object.assign(fields, { scope, name })
 }
 
-/** The file space that an entry takes: its content, in whole pages if large, and its rows in pages two thirds full. */
+/** The file space that an entry takes, with its three index rows. */
 export function footprint(scope: string, name: string, length: number): number {
-  const rows = 4 * (scope.length + name.length + 24) + 8 * FIELDS.length
-  const inline = length < PAGE_SIZE / 2 - 200
-  return (
-    Math.ceil(1.5 * (rows + (inline ? length : 0))) + (inline ? 0 : Math.ceil((length + 24) / PAGE_SIZE) * PAGE_SIZE)
-  )
+  return contentSpace(scope, name, length) + rowSpace(scope, name, 8 * FIELDS.length) + 2 * rowSpace(scope, name)
 }
 
 /** Every tenant's entries during one write transaction, indexed as eviction needs them. End it with `save`. */
@@ -92,7 +91,7 @@ export class DiskShelves implements Shelves<Indexed> {
 
   add(entry: Omit<Indexed, 'order'>, content: Uint8Array): void {
     const { scope, name } = entry
-    this.#table.put([CONTENT, scope, name], [], content)
+    putContent(this.#table, scope, name, content)
     for (const key of this.#table.under([BY_RANK, scope, NEWEST])) this.#sort(this.#entryAt(key))
     this.#file({ ...entry, order: NEWEST })
     if (entry.expires < Infinity) this.#table.put([BY_EXPIRY, entry.expires, scope, name], [])
@@ -106,8 +105,8 @@ export class DiskShelves implements Shelves<Indexed> {
     )
   }
 
-  remove({ scope, name, size, order, expires }: Indexed): void {
-    this.#table.remove([CONTENT, scope, name])
+  remove({ scope, name, length, size, order, expires }: Indexed): void {
+    removeContent(this.#table, scope, name, length)
     this.#table.remove([ENTRY, scope, name])
     this.#table.remove([BY_RANK, scope, order, name])
     if (expires < Infinity) this.#table.remove([BY_EXPIRY, expires, scope, name])

@@ -61,7 +61,7 @@ export class Table {
     return countReaders(this.#db) === 1
   }
 
-  /** Valid only until the next read. */
+  /** Valid only until the next read. It is a longer buffer with `length` overridden, so copy it through `subarray`. */
   peek(key: Key): Buffer | undefined {
     return (this.#db.getBinaryFast as (key: Key, options: unknown) => Buffer | undefined)(key, this.#reader)
   }
