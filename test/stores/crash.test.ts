@@ -28,10 +28,11 @@ test(`nothing acknowledged is lost when writers are killed ${KILLS} times`, {
   for (let round = 0; round < KILLS / 2; round++) {
     // In every other round the store stays open here, so that LMDB must recover the dead writers' locks.
     const bystander = round % 2 ? disk(dir) : undefined
-    const kill = async ({ child, started, ended }) => {
+    const kill = async ({ child, started, printed, ended }) => {
       // Some die while they are still opening the store.
       if (round % 5 !== 4) await started
-      await setTimeout(round === 0 ? 500 : Math.random() * 250)
+      if (round % 5 === 0) await Promise.all(KINDS.map(printed))
+      await setTimeout(Math.random() * 250)
       child.kill('SIGKILL')
       const { status, lines, errors } = await ended
       expect({ status, errors, failures: lines.filter(({ failed }) => failed) }).toEqual({
@@ -46,6 +47,7 @@ test(`nothing acknowledged is lost when writers are killed ${KILLS} times`, {
     await bystander?.authority.close()
     acknowledged.push(...lines)
   }
+  if (process.env.SAMEWORLD_KILLS) console.log(`${acknowledged.length} acknowledged writes were checked`)
   expect(kindsOf(acknowledged)).toEqual(KINDS)
   await expectKept(dir, acknowledged)
 })

@@ -56,7 +56,11 @@ export function program(script: string, dir: string) {
         resolve({ status: signal ?? code, lines: lines.map((line) => JSON.parse(line)), errors })
       }),
     )
-    const started = Promise.race([ended, new Promise((resolve) => child.stdout.once('data', resolve))])
-    return { child, started, ended }
+    const printed = (text: string) =>
+      Promise.race([
+        ended,
+        new Promise((resolve) => child.stdout.on('data', () => output.includes(text) && resolve(text))),
+      ])
+    return { child, started: printed('\n'), printed, ended }
   }
 }

@@ -2,7 +2,6 @@
  * An entry's bytes, in pieces of one page at most. LMDB needs a run of adjacent free pages for anything longer, and with
  * entries of mixed sizes the holes between such runs would grow the file far past its budget.
  */
-import { Buffer } from 'node:buffer'
 import { PAGE_SIZE } from './lmdb.ts'
 import type { Table } from './table.ts'
 
@@ -37,11 +36,11 @@ export function removeContent(table: Table, scope: string, name: string, length:
 
 /** Zeros stand for a piece that damage has taken, and the entry's seal then fails. */
 export function readContent(table: Table, scope: string, name: string, length: number): Uint8Array {
-  const content = Buffer.allocUnsafe(length)
+  const content = new Uint8Array(length)
   for (let start = 0, index = 0; start < length; start += PIECE_LENGTH, index++) {
     const piece = table.peek([PIECE, scope, name, index])
     const expected = Math.min(PIECE_LENGTH, length - start)
-    if (piece?.length !== expected) return content.fill(0, start)
+    if (piece?.length !== expected) break
     content.set(piece.subarray(0, expected), start)
   }
   return content
