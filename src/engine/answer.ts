@@ -186,7 +186,9 @@ async function fly(flight: Flight): Promise<Outcome> {
   const { engine } = call
   const mayReuse = call.vault !== undefined && !call.options.refresh
   const takesLease = mayReuse && engine.store.entries.visibility === 'immediate'
-  await (takesLease ? Promise.all([explainMiss(call), awaitTurn(flight)]) : explainMiss(call))
+  const turn = takesLease ? awaitTurn(flight) : undefined
+  // Even after a failure the flight must not land before its turn has come, or nothing would release the lease.
+  await (turn ? Promise.all([explainMiss(call), turn]).finally(() => turn) : explainMiss(call))
   if (mayReuse && !isHit(call)) {
     // A flight in this process may have landed between this call's first look and the start of its own.
     const landed = engine.localTier.get(ENTRY_PREFIX + call.address.key)?.entry

@@ -1,3 +1,4 @@
+import { SameworldError } from '../base/errors.ts'
 import { type Deferred, deferred } from '../base/maybe.ts'
 import { capture, MAX_BYTES, Uncapturable } from '../value/capture.ts'
 import { copy } from '../value/copy.ts'
@@ -5,6 +6,8 @@ import { copy } from '../value/copy.ts'
 /** A reader's place in a feed. */
 export interface Cursor {
   position: number
+  /** It reads on only when the stream has ended, so the producer cannot wait for it. */
+  parked: boolean
 }
 
 /** Sizes here estimate the heap, which is more than the payload that the limit on a value counts. */
@@ -68,7 +71,8 @@ export class Feed {
   }
 
   /** For a call that waits for the whole stream, and must not depend on the pace of those who read it. */
-  drain(): void {
+  drain(cursor?: Cursor): void {
+    if (cursor) cursor.parked = true
     this.#wanted = Infinity
     this.#notify()
   }
@@ -79,7 +83,7 @@ export class Feed {
   }
 
   attach(): Cursor {
-    const cursor = { position: 0 }
+    const cursor = { position: 0, parked: false }
     this.#cursors.add(cursor)
     return cursor
   }
@@ -94,6 +98,9 @@ export class Feed {
     this.#notify()
     while (cursor.position >= this.#length && !this.#ended && this.#cursors.has(cursor)) await this.#nextChange()
     if (cursor.position >= this.#length || !this.#cursors.has(cursor)) return { done: true, value: undefined }
+    if (cursor.position < this.#dropped) {
+      throw new SameworldError('incomplete', 'The shared stream grew too large to hold for this caller. Call again.')
+    }
     return { done: false, value: this.copyOf(this.chunks[cursor.position++ - this.#dropped]) }
   }
 
@@ -104,7 +111,7 @@ export class Feed {
   #isWanted(): boolean {
     if (this.#wanted <= this.#length) return false
     if (!this.overflowed) return true
-    if ([...this.#cursors].some((cursor) => cursor.position < this.#length)) return false
+    if ([...this.#cursors].some((cursor) => !cursor.parked && cursor.position < this.#length)) return false
     this.#dropped = this.#length
     this.chunks.length = 0
     this.#originals.clear()

@@ -29,15 +29,20 @@ export async function accepts(call: Call, flight: Flight, { entry, personal, sta
   }
   const { expiresAt = Infinity } = entry.provenance
   if (expiresAt < call.now && !stale && flight.started < call.began) return false
-  return (await basisChanges(call, entry))?.length === 0
+  return (await basisChanges(call, entry.provenance.access, entry.dependencies))?.length === 0
 }
 
-/** Whether the call may see what a running stream has rested on so far. */
-export async function mayReadSoFar(call: Call, flight: Flight): Promise<boolean> {
+/** Whether the call may see the chunks that a running stream has made so far, or only the whole can tell. */
+export async function mayReadSoFar(call: Call, flight: Flight): Promise<'yes' | 'no' | 'at the end'> {
   const { trace } = flight.frame as Frame
-  const isOwn = call === flight.call
-  if (!isOwn && (trace.personal || trace.unsettled > 0 || (trace.stale && call.strict))) return false
-  return mayRead(call, Object.freeze([...trace.access]), isOwn ? [] : [...trace.dependencies.values()])
+  const access = Object.freeze([...trace.access])
+  if (call === flight.call) return (await mayRead(call, access, [])) ? 'yes' : 'no'
+  // A nested call says what it rests on only when it ends, though its chunks may be passed on before.
+  const isUnknown = trace.unsettled > 0 || trace.personal
+  const isOld = trace.stale ? call.strict : trace.expiresAt < call.now
+  const changes = await basisChanges(call, access, [...trace.dependencies.values()])
+  if (changes === undefined) return 'no'
+  return isUnknown || isOld || changes.length > 0 ? 'at the end' : 'yes'
 }
 
 /** Hands a running stream's chunks to the call if it may have them now. Otherwise it gets the whole at the end. */
@@ -48,7 +53,7 @@ export async function offerChunks(call: Call, flight: Flight): Promise<void> {
   if (onChunks !== undefined) {
     if (!(await feed.started())) return
     const mayJoin = () => !feed.declaredLate && feed.replayable && isSinceCallBegan(call, flight, flight.stamp)
-    if (call === flight.call || (mayJoin() && (await mayReadSoFar(call, flight)) && mayJoin())) {
+    if (call === flight.call || (mayJoin() && (await mayReadSoFar(call, flight)) === 'yes' && mayJoin())) {
       call.streaming = true
       return onChunks(call, flight)
     }

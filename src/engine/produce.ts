@@ -67,7 +67,7 @@ export async function produce(flight: Flight, keep: Keep): Promise<Outcome> {
 function execute(flight: Flight): Promise<Returned> {
   const { call, feed } = flight
   const { compute } = call.task
-  if (compute === undefined) return (call.options.batch ?? new Batch(1)).compute(flight)
+  if (compute === undefined) return (call.options.batch ?? new Batch(call.inBackground ? 0 : 1)).compute(flight)
   const frame = new Frame(call, [call.address.key], flight.cancellation, call.liveTrace?.reopen())
   flight.begin(frame)
   return frame.execute((run) => compute(copy(call.known.input), run, feed as Feed))

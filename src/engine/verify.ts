@@ -53,7 +53,7 @@ function changesSince(call: Call, entry: Entry): MaybePromise<readonly Change[]>
   const standsAlone = entry.dependencies.length === 0 && entry.provenance.access.length === 0
   if (standsAlone && !isPending(marked)) return marked.length > 0 ? marked : ageChanges(call, entry)
   return andThen(marked, (changes) =>
-    andThen(basisChanges(call, entry), (basis) => {
+    andThen(basisChanges(call, entry.provenance.access, entry.dependencies), (basis) => {
       // An entry that the caller may not read is not there, so its history stays unknown too.
       if (basis === undefined) return [change('cold')]
       return changes.length + basis.length > 0 ? [...changes, ...basis] : ageChanges(call, entry)
@@ -118,8 +118,12 @@ function compareWithClock(
 }
 
 /** What changed in the nested tasks, or `undefined` when the caller may not read the result. */
-export function basisChanges(call: Call, { provenance, dependencies }: Entry): MaybePromise<Change[] | undefined> {
-  return andThen(mayRead(call, provenance.access, dependencies), (allowed) =>
+export function basisChanges(
+  call: Call,
+  access: readonly string[],
+  dependencies: readonly Dependency[],
+): MaybePromise<Change[] | undefined> {
+  return andThen(mayRead(call, access, dependencies), (allowed) =>
     allowed
       ? andThen(all(dependencies.map((nested) => nestedChanges(call, nested))), (each) => each.flat())
       : undefined,

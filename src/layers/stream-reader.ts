@@ -21,11 +21,16 @@ export function liveChunks(call: Call, flight: Flight, ended: () => Promise<void
 
   /** A label or a nested task may be added at any chunk, and is checked before that chunk goes out. */
   async function checkAccess(): Promise<void> {
-    const state = `${trace.accessRevision} ${trace.personal} ${trace.stale}`
+    const state = `${trace.accessRevision} ${trace.personal} ${trace.stale} ${trace.unsettled > 0}`
     if (state === checkedAt) return
-    if (!(await mayReadSoFar(call, flight))) {
+    const verdict = await mayReadSoFar(call, flight)
+    if (verdict === 'no') {
       const message = `Stream '${call.task.name}' came to rest on something that this caller may not be given.`
       throw new SameworldError('denied', message)
+    }
+    if (verdict === 'at the end') {
+      feed.drain(cursor)
+      await ended()
     }
     checkedAt = state
   }

@@ -102,6 +102,20 @@ export const computedOnce: Cases = {
     }
   },
 
+  async 'a batch task refreshes a stale entry, called with one input or several'(w) {
+    let runs = 0
+    const batch = w.cache.derived('batch', {
+      ttl: '1m',
+      staleFor: '1h',
+      computeMany: (inputs) => inputs.map(() => ++runs),
+    })
+    await batch.many(w.a, [1, 2])
+    w.advance(61_000)
+    assert.deepEqual([await batch(w.a, 1), await batch.many(w.a, [2])], [1, [2]])
+    while (w.events.filter((event) => event.type === 'refresh').length < 2) await w.quiet()
+    assert.deepEqual((await batch.many(w.a, [1, 2])).sort(), [3, 4])
+  },
+
   async 'a batch with the wrong number of results fails whole and blocks nobody'(w) {
     let short = true
     const batch = w.cache.derived('batch', { computeMany: (inputs) => inputs.slice(short ? 1 : 0) })

@@ -123,6 +123,35 @@ export const streams: Cases = {
     assert.deepEqual(seen, ['public', 'public'])
   },
 
+  async "a joiner gets a nested stream's chunks only once it is known that it may"(w) {
+    w.allow = (caller, { access }) => access.length === 0 || caller.hr === true
+    const held = hold()
+    async function* secrets(_, run) {
+      run.requires('hr')
+      yield* ['secret', 'end']
+    }
+    const inner = w.cache.stream('inner', { compute: secrets, complete: () => true })
+    const task = stream(w, async function* (n, run) {
+      yield 'public'
+      await held.pass()
+      yield* inner(run, n)
+    })
+    const hr = w.caller('a', { hr: true })
+    const first = collect(task(hr, 1))
+    await held.reached
+    const [allowed, refused] = [task(hr, 1), task(w.a, 1)]
+    assert.deepEqual([(await allowed.next()).value, (await refused.next()).value], ['public', 'public'])
+    const rest = Promise.all([collect(allowed), assert.rejects(refused.next())])
+    held.release()
+    assert.deepEqual(
+      [await first, (await rest)[0]],
+      [
+        ['public', 'secret', 'end'],
+        ['secret', 'end'],
+      ],
+    )
+  },
+
   async 'a parent that read a whole stream is stored, and inherits its entities'(w) {
     const task = stream(
       w,
