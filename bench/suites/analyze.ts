@@ -1,5 +1,6 @@
 // `sameworld analyze` on a generated log, against a program that only reads and parses the same file.
-// Each runs in a process of its own, so that its peak memory can be told. SAMEWORLD_BENCH_MB sets the log's size.
+// Each runs in a process of its own, so that its peak memory can be told. The target is set for a gigabyte, over which
+// start-up and the samples count for little: SAMEWORLD_BENCH_MB=1024 runs that, in a few minutes.
 import { execFileSync } from 'node:child_process'
 import { closeSync, mkdtempSync, openSync, rmSync, writeSync } from 'node:fs'
 import { tmpdir } from 'node:os'
@@ -8,15 +9,15 @@ import { fileURLToPath } from 'node:url'
 import { median } from '../harness.ts'
 
 const MEGABYTES = Number(process.env.SAMEWORLD_BENCH_MB ?? 100)
-const ROUNDS = 3
+const ROUNDS = MEGABYTES > 500 ? 1 : 3
 const TARGET = { times: 4, megabytes: 512 }
 const CLI = process.env.SAMEWORLD_CLI ?? fileURLToPath(new URL('../../dist/cli.js', import.meta.url))
 
 const READ_AND_PARSE = `
   const lines = require('node:readline').createInterface({ input: require('node:fs').createReadStream(process.argv[1]) })
   lines.on('line', (line) => JSON.parse(line))`
-const TELL_MEMORY = `data:text/javascript,import { writeSync } from 'node:fs'
-  ;process.on('exit', () => writeSync(1, '\\n' + process.resourceUsage().maxRSS))`
+const TELL_USAGE = `data:text/javascript,import { writeSync } from 'node:fs'
+  ;process.on('exit', () => writeSync(1, '\\n' + JSON.stringify(process.resourceUsage())))`
 
 const WORDS =
   'order refund invoice delivery account password plan upgrade cancel address late broken missing twice'.split(' ')
@@ -65,20 +66,18 @@ function generate(path: string, shape: (id: number) => object): { requests: numb
   return { requests, distinct }
 }
 
-function run(...args: string[]): { seconds: number; megabytes: number; output: string } {
+function run(...args: string[]) {
   const start = performance.now()
-  const output = execFileSync(process.execPath, ['--import', TELL_MEMORY, ...args], { encoding: 'utf8' })
+  const output = execFileSync(process.execPath, ['--import', TELL_USAGE, ...args], { encoding: 'utf8' })
+  const seconds = (performance.now() - start) / 1000
   const end = output.lastIndexOf('\n')
-  return {
-    seconds: (performance.now() - start) / 1000,
-    megabytes: Number(output.slice(end)) / 1024,
-    output: output.slice(0, end),
-  }
+  const { maxRSS, userCPUTime, systemCPUTime }: NodeJS.ResourceUsage = JSON.parse(output.slice(end))
+  return { seconds, cpu: (userCPUTime + systemCPUTime) / 1e6, megabytes: maxRSS / 1024, output: output.slice(0, end) }
 }
 
 console.log(`\n## Analysing ${MEGABYTES} MB of JSON Lines\n`)
 console.log(
-  '| log | requests | read and parse | analyze | ratio | peak memory | target |\n| - | - | - | - | - | - | - |',
+  '| log | requests | read and parse | analyze | ratio | CPU ratio | peak memory | target |\n| - | - | - | - | - | - | - | - |',
 )
 const folder = mkdtempSync(join(tmpdir(), 'sameworld-bench-'))
 try {
@@ -103,8 +102,9 @@ try {
       `${baseline.toFixed(2)} s`,
       `${ours.toFixed(2)} s`,
       `${(ours / baseline).toFixed(2)}x`,
+      `${median(rounds.map(([baseline, ours]) => ours.cpu / baseline.cpu)).toFixed(2)}x`,
       `${peak.toFixed(0)} MB`,
-      `${TARGET.times}x, ${TARGET.megabytes} MB ${met ? 'met' : 'MISSED'}`,
+      MEGABYTES < 1000 ? 'set for 1 GB' : `${TARGET.times}x, ${TARGET.megabytes} MB ${met ? 'met' : 'MISSED'}`,
     ]
     console.log(`| ${cells.join(' | ')} |`)
   }

@@ -44,8 +44,8 @@ export function reasonOf({ reason, verdict, decidedBy }: Assessment): string {
   return flag ? `${reason} Give it with ${flag}.` : reason
 }
 
-const prefixUse = ({ tokenReuse, saving }: PrefixUse) =>
-  `${percent(tokenReuse)} of input tokens${saving === null ? '' : ` (${dollars(saving)})`}`
+const prefixUse = ({ tokenReuse, saving }: PrefixUse, of = ' of input tokens') =>
+  `${percent(tokenReuse)}${of}${saving === null ? '' : ` (${dollars(saving)})`}`
 
 /** What else a site's log shows, as label and text. */
 export function findingsOf(site: Site): [string, string][] {
@@ -61,11 +61,11 @@ export function findingsOf(site: Site): [string, string][] {
   }
   if (comparisons && staleRate && staleRate.low < staleRate.high) {
     const chance = comparisons.freshPairs
-      ? `${percent((comparisons.freshDiffered ?? 0) / comparisons.freshPairs)} of fresh pairs differ by chance`
+      ? `${count(comparisons.freshDiffered ?? 0)} of ${plural(comparisons.freshPairs, 'fresh pair')} differed by chance`
       : 'no fresh pairs show how much of it is chance'
     add('Stale', `${percent(staleRate.value)} of hits (${range(staleRate)}); ${chance}`)
   }
-  if (site.tenants > 1) {
+  if (site.tenants > 1 && site.sharedHitRate > 0) {
     add(
       'Tenants',
       `${count(site.tenants)}; h is ${percent(site.hitRate)} kept apart, ${percent(site.sharedHitRate)} shared`,
@@ -83,7 +83,10 @@ export function findingsOf(site: Site): [string, string][] {
     add('Prefix cache', 'would read nothing: prompts share too little, or come too far apart')
   else if (prefix) {
     const sample = prefix.requests < site.requests ? `, over ${plural(prefix.requests, 'request')}` : ''
-    add('Prefix cache', `instead, ${prefixUse(prefix.instead)}; as well, ${prefixUse(prefix.asWell)}${sample}`)
+    add(
+      'Prefix cache',
+      `reads ${prefixUse(prefix.instead)} alone, ${prefixUse(prefix.asWell, '')} behind this cache${sample}`,
+    )
   }
   if (blocks) {
     const sample = blocks.requests < site.requests ? `, over the first ${plural(blocks.requests, 'request')}` : ''

@@ -116,5 +116,7 @@ function whyNothing({ fields, problems }: FileReport, options: Options, [layout]
   }
   const broken = found('broken')
   if (broken) return `no record can be read: ${broken.message}. If it is not JSON or a table, pass --format lines.`
-  return layout ? `this ${layout} export holds no call to a model.` : 'it holds no requests.'
+  return layout
+    ? `this ${layout} export holds no call to a model. To count something else, name its field with --input.`
+    : 'it holds no requests.'
 }

@@ -11,8 +11,8 @@ export interface Terms {
   readonly latency?: number | undefined
   /** What a second of waiting is worth. */
   readonly usdPerSecond?: number | undefined
-  /** s: the share of hits that are stale, as a rate or as comparisons. */
-  readonly staleRate?: number | Comparisons | undefined
+  /** s: the share of hits that are stale, as a rate, as comparisons, or as an estimate with its interval. */
+  readonly staleRate?: number | Comparisons | Interval | undefined
   /** L: the cost of one stale answer. */
   readonly staleCost?: number | undefined
   /** k: the cache's own cost for each call, hit or miss. Zero unless given. */
@@ -104,6 +104,14 @@ function readHitRate(hitRate: Terms['hitRate']): Interval {
 function readStaleRate(staleRate: Terms['staleRate']): Interval | null {
   if (staleRate === undefined) return null
   if (typeof staleRate !== 'object') return readShare(staleRate, 'staleRate', '{ compared, differed }')
+  if (staleRate !== null && 'value' in staleRate) {
+    checkOptions(staleRate, ['value', 'low', 'high'], 'staleRate')
+    const { value, low, high } = staleRate
+    const isOrdered =
+      [value, low, high].every(Number.isFinite) && low >= 0 && low <= value && value <= high && high <= 1
+    checkOption(isOrdered, 'staleRate', 'an interval with 0 ≤ low ≤ value ≤ high ≤ 1')
+    return { value, low, high }
+  }
   const estimate = estimateStaleRate(staleRate)
   return staleRate.compared > 0 ? estimate : null
 }

@@ -1,3 +1,5 @@
+import { spawnSync } from 'node:child_process'
+import { fileURLToPath } from 'node:url'
 import { gzipSync } from 'node:zlib'
 import { describe, expect, test } from 'vitest'
 import { folder, jsonLines, log, report, site, times, write } from './support.ts'
@@ -118,6 +120,16 @@ test.each<[string, string | Uint8Array, RegExp]>([
     message: expect.stringMatching(message),
   }),
 )
+
+test('the command reads gzip from standard input, and ends a refusal with one line and a failing code', () => {
+  const main = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url))
+  const run = (input) =>
+    spawnSync(process.execPath, ['--import', 'tsx', main, 'analyze', '--json'], { input, encoding: 'utf8' })
+  expect(JSON.parse(run(gzipSync(csv())).stdout)).toMatchObject({ requests: 5, distinct: 3, hitRate: 0.4 })
+  const refused = run('')
+  expect(refused.status).toBeGreaterThan(0)
+  expect(refused.stderr).toMatch(/^.*standard input: the file is empty\.\n$/)
+})
 
 test('a missing file and a folder are named as such', async () => {
   await expect(report(`${folder}/nothing`)).rejects.toThrow(/no such file/)

@@ -75,6 +75,18 @@ describe('staleness', () => {
     expect((await site(log(times(50, () => ({ prompt: 'p', response: '[REDACTED]' }))))).comparisons).toBeNull()
   })
 
+  test('answers that hold for long and then change are stale, even with no fresh pairs', async () => {
+    const records = times(2000, (i) => ({
+      prompt: `p${i % 100}`,
+      time: at(60 * i),
+      answer: i < 500 ? 'old' : 'new',
+      cost: 0.01,
+    }))
+    const { comparisons, economics } = await site(log(records), '--stale-cost', '0.1')
+    expect(comparisons.freshPairs).toBe(0)
+    expect(economics).toMatchObject({ verdict: 'do_not_cache', staleRate: { value: expect.closeTo(15 / 19, 6) } })
+  })
+
   test('the interval covers s, though one change makes many hits stale and answers vary by chance', async () => {
     const random = seeded(5)
     const ROUNDS = 100
@@ -126,6 +138,7 @@ test('the gain of a normaliser on a long log is estimated from a sample', async 
   expect(normalization.sampled).toBe(true)
   expect(Math.abs(gain - 0.2)).toBeLessThan(0.01)
   expect(examples[0]).toEqual([examples[0][0], examples[0][0].replace('Say', 'say')])
+  expect(examples[0][0]).toMatch(/^Say \w+$/)
 })
 
 test('the prefix cache saves on a shared system prompt, and less where the answer cache takes the repeats', async () => {

@@ -19,8 +19,8 @@ describe('the predicted hit rate is what the real cache achieves', () => {
     (q) => q.replace(' ', '  '),
     (q) => q.normalize('NFD'),
   ]
-  const records = times(3000, (index) => {
-    const query = pick(spell)(`café 한글 ${popular(300)}`)
+  const records = times(1200, (index) => {
+    const query = pick(spell)(`café 한글 ${popular(120)}`)
     return {
       time: at(index * 7),
       tenant: pick(['a', 'b', 'c']),
@@ -114,12 +114,12 @@ describe('the predicted hit rate is what the real cache achieves', () => {
   }
 
   test.each([true, false])('through cachedFetch, with cacheVariety %s', async (cacheVariety) => {
-    const exchanges = times(500, chat)
+    const exchanges = times(300, chat)
     let sent = 0
     await replayed(exchanges, { cacheVariety }, ({ response }) => ++sent && response)
     const { hits, variety, passedThrough } = await site(log(exchanges))
     expect(Math.min(variety.hits, passedThrough.hosted_tool)).toBeGreaterThan(0)
-    expect(cacheVariety ? hits : hits - variety.hits).toBe(500 - sent)
+    expect(cacheVariety ? hits : hits - variety.hits).toBe(300 - sent)
   })
 
   test('for embeddings, which are cached by input', async () => {

@@ -50,6 +50,7 @@ describe('the rule', () => {
   })
 
   test.each([
+    [{ hitRate: 0.5, staleRate: { value: 0.1, low: 0.2, high: 0.3 } }, /an interval/],
     [{ hitRate: 40 }, /hitRate must be a fraction/],
     [{}, /hitRate must be/],
     [{ hitRate: null }, /hitRate takes an object/],

@@ -73,10 +73,10 @@ function overview(sites: Site[], all: number): Markup {
     site.economics.staleRate ? percent(site.economics.staleRate.value) : UNKNOWN,
     dollars(site.economics.callCost),
     dollars(site.saving),
-    html`${badge(site)} ${site.warnings.length > 0 && html`<span class="soft">${plural(site.warnings.length, 'warning')}</span>`}`,
+    html`${badge(site)} ${site.warnings.length > 0 && html`<span class="flag">${plural(site.warnings.length, 'warning')}</span>`}`,
   ])
   const titles = ['Call site', 'Requests', 'Hit rate', 'Stale', 'Cost of a call', 'Cost of repeats', 'Verdict']
-  return html`<section>${table(titles, rows, 'text-last')}
+  return html`<section>${table(titles, rows, 'text-last overview')}
     ${all > sites.length && html`<p class="soft">The busiest ${sites.length} of ${count(all)}; --json has all.</p>`}</section>`
 }
 
@@ -129,10 +129,10 @@ const blockPlot = ({ blocks }: Site) =>
 function normalizations(site: Site): Markup | false {
   const rows = gainsOf(site).map(({ name, gain, examples }) => [
     name,
-    points(gain),
-    html`${examples.map(([a, b]) => html`<div><code>${a}</code> <span class="soft">and</span> <code>${b}</code></div>`)}`,
+    `${points(gain)} pts`,
+    html`${examples.slice(0, 2).map(([a, b]) => html`<div class="pair"><code>"${a}"</code><code>"${b}"</code></div>`)}`,
   ])
-  const titles = ['Normaliser', 'Gain (points)', 'It would merge']
+  const titles = ['Normaliser', 'Gain', 'It would merge']
   return (
     rows.length > 0 &&
     html`<div class="wide"><h3>Normalising inputs${site.normalization.sampled && ' (from a sample)'}</h3>${table(titles, rows, 'text-last')}</div>`

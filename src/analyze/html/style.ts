@@ -27,7 +27,6 @@ header { display: flex; flex-wrap: wrap; gap: 4px 12px; align-items: center }
 .columns { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(300px, 100%), 1fr)); gap: 20px 28px; margin-top: 22px }
 .columns:empty { display: none }
 .wide { grid-column: span 2 }
-@media (max-width: 760px) { .wide { grid-column: auto } section { padding: 16px } }
 .scroll { overflow-x: auto }
 table { width: 100%; border-collapse: collapse }
 th { font-size: 13px; font-weight: 500; white-space: nowrap }
@@ -50,5 +49,18 @@ svg text { fill: var(--soft); font-size: 11px }
 polyline { fill: none; stroke: var(--line); stroke-width: 2; stroke-linejoin: round }
 polygon { fill: var(--line); opacity: .08 }
 circle { fill: var(--line); stroke: transparent; stroke-width: 12 }
+.flag { margin-left: 6px; font-size: 13px; color: var(--warn); white-space: nowrap }
+.pair { display: grid; grid-template-columns: 1fr 1fr; gap: 2px 6px; margin: 4px 0 }
+td:not(:first-child, :last-child) { white-space: nowrap }
 footer { margin-top: 20px; font-size: 13px; color: var(--soft) }
+@media (max-width: 760px) {
+  body { padding: 24px 12px }
+  section { padding: 16px }
+  .wide { grid-column: auto }
+  .findings, .pair { grid-template-columns: 1fr; gap: 0 }
+  .findings dd, .pair { margin-bottom: 8px }
+  .overview tr > :is(:nth-child(2), :nth-child(4), :nth-child(5), :nth-child(6)) { display: none }
+  th:first-child, td:first-child { min-width: 0 }
+  .text-last th:last-child, .text-last td:last-child { padding-left: 16px }
+}
 </style>`

@@ -6,9 +6,10 @@ import { isPlaceholder } from './placeholders.ts'
 import type { Span } from './traces.ts'
 
 const CALLS = ['GENERATION', 'EMBEDDING']
+const TYPES = [...CALLS, 'SPAN', 'EVENT', 'AGENT', 'TOOL', 'CHAIN', 'RETRIEVER', 'EVALUATOR', 'GUARDRAIL']
 
 export const isObservation = (record: JsonObject) =>
-  record.traceId !== undefined && typeof record.type === 'string' && /^[A-Z]+$/.test(record.type)
+  record.traceId !== undefined && TYPES.includes(record.type as string)
 
 export function readObservation(record: JsonObject, trace: JsonObject, line: number, context: Context): Span {
   const usual = {

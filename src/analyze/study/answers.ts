@@ -1,4 +1,4 @@
-import type { Comparisons } from '../../economics/index.ts'
+import { type Comparisons, estimateStaleRate, type Interval } from '../../economics/index.ts'
 import { isHit, NONE, type Traffic } from './replay.ts'
 
 /** Two answers this close in time are taken to differ only by chance. */
@@ -31,6 +31,21 @@ export function compareNeighbours({ calls, rows, previous }: Traffic, timed: boo
     if (isSameUser && isPrecise && time.get(row) - time.get(before) <= FRESH_WITHIN) tally(fresh, differs)
   }
   return { sameUser, otherUser, fresh }
+}
+
+/**
+ * Logs have few fresh pairs. But a user's successive answers, however far apart, differ at least as often as chance
+ * makes them, so they too set a floor under s. They can never lower its ceiling.
+ */
+export function staleRateOf(comparisons: Comparisons, successive: Pairs): Interval {
+  const { value, low, high } = estimateStaleRate(comparisons)
+  const floor = estimateStaleRate({
+    ...comparisons,
+    freshPairs: successive.count,
+    freshDiffered: successive.differed,
+  }).low
+  const least = Math.max(low, floor)
+  return { value: Math.max(value, least), low: least, high: Math.max(high, least) }
 }
 
 function tally(pairs: Pairs, differs: boolean): void {

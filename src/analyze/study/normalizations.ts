@@ -11,7 +11,7 @@ const NORMALIZERS = {
 }
 const MOST = { inputs: 60_000, characters: 16 * 1024 * 1024 }
 const EXAMPLES = 3
-const EXAMPLE_WIDTH = 80
+const EXAMPLE_WIDTH = 48
 
 interface Input {
   readonly family: number
@@ -80,11 +80,23 @@ function mergedPairs(group: string[], normalize: (input: unknown) => unknown): [
   return pairs
 }
 
-function excerpts([a, b]: [string, string]): [string, string] {
+/** The first strings in which the two differ, around the place where they do. */
+function excerpts(pair: [string, string]): [string, string] {
+  const [a, b] = differingTexts(JSON.parse(pair[0]), JSON.parse(pair[1])) ?? pair
   let differsAt = 0
   while (differsAt < a.length && a[differsAt] === b[differsAt]) differsAt++
   const from = Math.max(a.length, b.length) <= EXAMPLE_WIDTH ? 0 : Math.max(0, differsAt - EXAMPLE_WIDTH / 2)
   const cut = (text: string) =>
     `${from > 0 ? '…' : ''}${text.slice(from, from + EXAMPLE_WIDTH)}${text.length > from + EXAMPLE_WIDTH ? '…' : ''}`
   return [cut(a), cut(b)]
+}
+
+/** The two have one shape, since a normaliser made them equal. */
+function differingTexts(a: unknown, b: unknown): [string, string] | undefined {
+  if (typeof a === 'string') return a === b ? undefined : [a, b as string]
+  for (const [name, member] of Object.entries(a ?? {})) {
+    const texts = differingTexts(member, (b as Record<string, unknown>)[name])
+    if (texts) return texts
+  }
+  return undefined
 }

@@ -4,7 +4,7 @@ import type { Column } from '../column.ts'
 import type { Intake } from '../intake.ts'
 import type { Options } from '../options.ts'
 import type { CapacityPoint, Period, Site } from '../report.ts'
-import { compareNeighbours, compareWithServed } from './answers.ts'
+import { compareNeighbours, compareWithServed, staleRateOf } from './answers.ts'
 import {
   isHit,
   lifetimeHits,
@@ -88,7 +88,7 @@ export function studySite(study: Study, site: number, rows: Int32Array): Site {
       callCost,
       latency: wait?.perHit,
       usdPerSecond: options.usdPerSecond,
-      staleRate: options.staleRate ?? comparisons ?? undefined,
+      staleRate: options.staleRate ?? (comparisons ? staleRateOf(comparisons, neighbours.sameUser) : undefined),
       staleCost: options.staleCost,
       overhead: options.overhead,
     }),

@@ -72,7 +72,7 @@ function details(site: Site): string[] {
     ...findingsOf(site),
     ...gainsOf(site).map(({ name, gain, examples }) => [
       'Normalising',
-      `${name} ${points(gain)} points, merging ${examples[0]?.join(' and ')}`,
+      `${name} ${points(gain)} points, merging ${examples[0]?.map((text) => `"${text}"`).join(' and ')}`,
     ]),
   ]
   return [
