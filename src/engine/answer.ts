@@ -7,12 +7,12 @@ import { recheck } from './decision.ts'
 import type { Entry } from './entry.ts'
 import { whyNothingStored } from './explain.ts'
 import { fetchFromStore, openVault } from './fetch.ts'
-import { Flight, type Outcome } from './flight.ts'
+import { Flight, hasLandedSince, type Outcome } from './flight.ts'
 import { accepts, isWorthJoining, offerChunks } from './join.ts'
 import { awaitTurn } from './lease.ts'
 import { produce } from './produce.ts'
 import { ENTRY_PREFIX, POINTER_PREFIX } from './shelf.ts'
-import { isHit, judgeFound } from './verify.ts'
+import { isHit, judgeFound, verifyStored } from './verify.ts'
 
 /** After this many results that it could not take, a call computes alone rather than queue again. */
 const MOST_JOINS = 2
@@ -189,16 +189,19 @@ async function fly(flight: Flight): Promise<Outcome> {
   const turn = takesLease ? awaitTurn(flight) : undefined
   // Even after a failure the flight must not land before its turn has come, or nothing would release the lease.
   await (turn ? Promise.all([explainMiss(call), turn]).finally(() => turn) : explainMiss(call))
-  if (mayReuse && !isHit(call)) {
-    // A flight in this process may have landed between this call's first look and the start of its own.
-    const landed = engine.localTier.get(ENTRY_PREFIX + call.address.key)?.entry
-    if (landed && landed !== call.found && landed !== call.resident?.entry) {
-      call.found = landed
-      await judgeFound(call)
-    }
-  }
+  if (mayReuse && !isHit(call) && hasLandedSince(call.began)) await lookAgainInProcess(call)
   if (!mayReuse || !isHit(call)) return produce(flight, 'entry')
   return { entry: call.found as Entry, unstored: undefined, reused: true, personal: false, stale: false, spentUsd: 0 }
+}
+
+/** The flight that a call would have joined may have landed between its first look and the start of its own. */
+async function lookAgainInProcess(call: Call): Promise<void> {
+  const { localTier, store } = call.engine
+  const landed = localTier.get(ENTRY_PREFIX + call.address.key)?.entry
+  if (landed && landed !== call.found && landed !== call.resident?.entry) {
+    call.found = landed
+    await judgeFound(call)
+  } else if (store.entries.visibility === 'local') await verifyStored(call)
 }
 
 async function finishDecision(call: Call, decision: Entry): Promise<void> {

@@ -10,7 +10,7 @@ import { Keyring } from '../tenancy/keyring.ts'
 import type { MasterKey } from '../tenancy/master-key.ts'
 import { type Scope, Scopes } from '../tenancy/scope.ts'
 import { Background } from './background.ts'
-import type { Call } from './call.ts'
+import { type Call, nextMoment } from './call.ts'
 import type { Entry } from './entry.ts'
 import { type Flight, flightsOn, type Outcome } from './flight.ts'
 import { LocalTier } from './local-tier.ts'
@@ -70,6 +70,8 @@ export class Engine {
   readonly recentClocks = new LRUCache<string, RecentClock>({ maxSize: 50_000, sizeCalculation: () => 1 })
   /** Run by `close` once work has ended, before the stores close. */
   readonly beforeClose: (() => Promise<void> | void)[] = []
+  /** When this cache last changed a clock. A reading sent before then may not stand in for a later one. */
+  changedClockAt = 0
   auditor: Auditor | undefined
   readonly #retention: EngineSettings['retention']
   #closing: Promise<void> | undefined
@@ -113,7 +115,12 @@ export class Engine {
   forget(scope: Scope): void {
     this.localTier.dropScope(scope.id)
     this.keyring.forget(scope)
+    this.forgetClock(scope)
+  }
+
+  forgetClock(scope: Scope): void {
     this.recentClocks.delete(scope.id)
+    this.changedClockAt = nextMoment()
   }
 
   checkOpen(): void {

@@ -23,6 +23,11 @@ export interface Outcome {
 
 const tables = new WeakMap<object, Map<string, Flight>>()
 
+let lastLanding = 0
+
+/** Whether any flight in this process has landed since `moment`. */
+export const hasLandedSince = (moment: number): boolean => lastLanding > moment
+
 /** The flights that calls on this entry store may join, by key. */
 export function flightsOn(entries: object): Map<string, Flight> {
   const table = tables.get(entries) ?? new Map<string, Flight>()
@@ -59,6 +64,7 @@ export class Flight {
     engine.running.add(this)
     engine.background.add(this.done)
     const land = () => {
+      lastLanding = nextMoment()
       this.#retire()
       this.feed?.end()
       engine.running.delete(this)

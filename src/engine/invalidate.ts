@@ -108,7 +108,7 @@ export async function mark(
     throw notRecorded(error)
   } finally {
     // A process sees its own invalidations at once, even through `maxLag`.
-    engine.recentClocks.delete(scope.id)
+    engine.forgetClock(scope)
   }
 }
 

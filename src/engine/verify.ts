@@ -109,7 +109,9 @@ function compareWithClock(
   }
   if (call.epoch !== undefined && call.epoch !== clock.epoch) return [change('clock_lost')]
   noteClock(call, clock)
-  if (sentAt !== undefined) engine.recentClocks.set(scope.id, { stamp: clock, now: clock.now, sentAt })
+  if (sentAt !== undefined && call.began > engine.changedClockAt) {
+    engine.recentClocks.set(scope.id, { stamp: clock, now: clock.now, sentAt })
+  }
   const outdated = outdatedBy(clock, since, entry.provenance.entities.length > 0)
   if (outdated) return outdated === 'invalidated' ? invalidations(entry, clock, since) : [change(outdated)]
   if (clock.revision > (entry.validAt as Stamp).revision)
