@@ -1,10 +1,11 @@
-import { deferred } from '../base/maybe.ts'
+import { type Deferred, deferred } from '../base/maybe.ts'
 
 /** Work that outlives the call that began it. The host is told to wait for it, and so is `close`. */
 export class Background {
   readonly #waitUntil: ((work: Promise<unknown>) => void) | undefined
   #running = 0
-  #idle = deferred()
+  /** Made on demand: on Workers, a promise may not be resolved from another request than its own. */
+  #idle: Deferred<void> | undefined
 
   constructor(waitUntil: ((work: Promise<unknown>) => void) | undefined) {
     this.#waitUntil = waitUntil
@@ -18,12 +19,14 @@ export class Background {
   }
 
   async idle(): Promise<void> {
-    if (this.#running > 0) await this.#idle.promise
+    if (this.#running === 0) return
+    this.#idle ??= deferred()
+    await this.#idle.promise
   }
 
   readonly #finished = (): void => {
     if (--this.#running > 0) return
-    this.#idle.resolve()
-    this.#idle = deferred()
+    this.#idle?.resolve()
+    this.#idle = undefined
   }
 }

@@ -69,6 +69,15 @@ describe('the provider’s prompt cache', () => {
     await ask(claude('plain'), MESSAGES)
     expect(upstream.calls[6].text).toBe(JSON.stringify(claude('plain')))
   })
+
+  it('gets none for an unknown model, until prefixRules names it', async () => {
+    const { client, upstream } = await setUp()
+    const prefixRules = { 'house-model': { like: 'claude-sonnet-4-6' } }
+    for (const [index, options] of [{}, { prefixRules }].entries()) {
+      await client({ prefix: 'auto', ...options }).ask(claude(`q${index}`, { model: 'house-model' }), MESSAGES)
+    }
+    expect(upstream.calls.map((call) => call.text.includes('cache_control'))).toEqual([false, true])
+  })
 })
 
 it.each(['/chat/completions', '/completions', '/responses', '/v1/messages', '/m:streamGenerateContent'])(

@@ -40,7 +40,6 @@ const callOf = (messages, more = {}) => ({
 })
 const stamped = (nth: number) => `SECRET ${new Date(nth * 1000).toISOString()} ${LONG}`
 const breakingCall = (nth: number, more = {}) => callOf([system(stamped(nth)), user('Why?')], more)
-const isBreak = (event) => event.type === 'prefix_break'
 
 /** Nothing is marked, so the provider reads nothing and cannot vouch for any prefix. */
 function breaksIn(calls) {
@@ -49,25 +48,15 @@ function breaksIn(calls) {
   return calls
     .map(({ messages, time }) => callOf(messages, { time }))
     .flatMap((call) => watcher.observe(call, usageOf(provider.send(call.body)), prices))
-    .filter(isBreak)
+    .filter(Boolean)
 }
-
-test('reports what the provider read and wrote, and what that saved', () => {
-  const events = createPrefixWatcher().observe(
-    breakingCall(0),
-    usageOf({ readTokens: 1000, writtenTokens: 400 }),
-    prices,
-  )
-  expect(events).toMatchObject([{ type: 'prefix', tenant: 'acme', task: 'chat', readTokens: 1000, writtenTokens: 400 }])
-  expect(events[0].savedUsd).toBeCloseTo((1000 * 2.7 - 400 * 0.75) / 1e6, 9)
-})
 
 test('tells once of a prefix that keeps breaking, without its text', () => {
   const watcher = createPrefixWatcher()
   const events = Array.from({ length: 20 }, (_, nth) => watcher.observe(breakingCall(nth), usageOf(), prices))
-  expect(events.flatMap((some, nth) => (some.some(isBreak) ? [nth] : []))).toEqual([3])
-  expect(events[3][1]).toMatchObject({ cause: 'timestamp', path: 'system' })
-  expect(events[3][1].lostUsd).toBeGreaterThan(0)
+  expect(events.flatMap((some, nth) => (some ? [nth] : []))).toEqual([3])
+  expect(events[3]).toMatchObject({ cause: 'timestamp', path: 'system' })
+  expect(events[3].lostUsd).toBeGreaterThan(0)
   expect(JSON.stringify(events)).not.toMatch(/SECRET|1970|warehouse/)
 })
 
@@ -107,14 +96,14 @@ test.runIf(needsData(TAU_BENCH, 'prefix breaks')).each([TAU_BENCH, SWE_AGENT])('
 test('sees no break where the provider read the prefix, or across tenants', () => {
   const watcher = createPrefixWatcher()
   for (let nth = 0; nth < 10; nth++) {
-    expect(watcher.observe(breakingCall(nth), usageOf({ readTokens: 1990 }))).toHaveLength(1)
-    expect(watcher.observe(breakingCall(nth, { tenant: `t${nth}` }), usageOf())).toHaveLength(1)
+    expect(watcher.observe(breakingCall(nth), usageOf({ readTokens: 1990 }))).toBeUndefined()
+    expect(watcher.observe(breakingCall(nth, { tenant: `t${nth}` }), usageOf())).toBeUndefined()
   }
 })
 
 test('forgets a tenant, and its calls that were under way', () => {
   const watcher = createPrefixWatcher()
-  const observe = (nth: number, time: number) => watcher.observe(breakingCall(nth, { time }), usageOf()).some(isBreak)
+  const observe = (nth: number, time: number) => watcher.observe(breakingCall(nth, { time }), usageOf()) !== undefined
   const before = [0, 1, 2].map((nth) => observe(nth, 0))
   watcher.forget('acme')
   const underWay = [3, 4, 5, 6].map((nth) => observe(nth, 0))
@@ -166,7 +155,7 @@ test('no JSON makes it throw or send what is not JSON', () => {
   const property = fc.property(request, fc.constantFrom(...Object.entries(models)), (body, [api, model]) => {
     const call = breakingCall(0, { api, model, body: JSON.stringify(body) })
     expect(JSON.parse(watcher.plan(call))).toBeTypeOf('object')
-    expect(watcher.observe(call, usageOf({ inputTokens: 5000 }))[0].type).toBe('prefix')
+    expect(() => watcher.observe(call, usageOf({ inputTokens: 5000 }))).not.toThrow()
   })
   fc.assert(property, { numRuns: 1500 })
 })

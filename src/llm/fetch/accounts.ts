@@ -11,9 +11,12 @@ import { perEngine } from './per-engine.ts'
 import { textOf } from './question.ts'
 import type { Body } from './types.ts'
 
-const watcherOf = perEngine(
-  () => createPrefixWatcher(),
-  (watcher, tenant) => watcher.forget(tenant),
+/** One watcher for each set of rule overrides, of which most programs have none. */
+const watchersOf = perEngine(
+  () => new Map<string, PrefixWatcher>(),
+  (watchers, tenant) => {
+    for (const watcher of watchers.values()) watcher.forget(tenant)
+  },
 )
 
 export class Accounts {
@@ -24,7 +27,10 @@ export class Accounts {
   constructor(engine: Engine, settings: Settings) {
     this.#engine = engine
     this.#prices = createPrices(settings.prices)
-    this.#watcher = watcherOf(engine)
+    const { prefixRules: rules = {} } = settings
+    const watchers = watchersOf(engine)
+    this.#watcher = watchers.get(JSON.stringify(rules)) ?? createPrefixWatcher({ rules })
+    watchers.set(JSON.stringify(rules), this.#watcher)
   }
 
   /** The body with markers, or nothing if the original is best. */
@@ -55,9 +61,8 @@ export class Accounts {
   /** It reads the whole prompt, so it lets the reply go first. */
   async #diagnose(exchange: Exchange, usage: Usage, seller: string): Promise<void> {
     await sleep(this.#engine.host, 0)
-    for (const event of this.#watcher.observe({ ...prefixCallOf(exchange), seller }, usage, this.#prices)) {
-      if (event.type === 'prefix_break') this.#engine.events.emit(event)
-    }
+    const broken = this.#watcher.observe({ ...prefixCallOf(exchange), seller }, usage, this.#prices)
+    if (broken) this.#engine.events.emit(broken)
   }
 }
 

@@ -3,6 +3,7 @@ import { checkOption, checkOptions } from '../../base/options.ts'
 import type { TaskEconomics } from '../../engine/task.ts'
 import { captureKeyed } from '../../key/keyable.ts'
 import { checkLabels } from '../../tenancy/authorizer.ts'
+import { createRuleBook, type RuleOverrides } from '../prefix/rules.ts'
 import { checkPrices, type PriceOverrides } from '../price-overrides.ts'
 
 export interface FetchRules {
@@ -29,6 +30,8 @@ export interface FetchRules {
   readonly prices?: PriceOverrides | undefined
   /** `auto` adds markers for the provider's prompt cache to what goes upstream. */
   readonly prefix?: 'auto' | 'measure' | undefined
+  /** Adds models to the prefix layer's rules, or corrects them. */
+  readonly prefixRules?: RuleOverrides | undefined
   readonly economics?: TaskEconomics | undefined
   /** The share of hits to ask upstream again in the background, to measure how many are stale. */
   readonly audit?: number | undefined
@@ -47,6 +50,7 @@ export const RULE_NAMES = [
   'maxBodyBytes',
   'prices',
   'prefix',
+  'prefixRules',
   'economics',
   'audit',
 ]
@@ -90,6 +94,7 @@ export function settingsOf(rules: FetchRules) {
   checkOption(Number.isSafeInteger(maxBodyBytes) && maxBodyBytes > 0, 'maxBodyBytes', 'a whole number above 0')
   checkOption(prefix === 'auto' || prefix === 'measure', 'prefix', "'auto' or 'measure'")
   if (prices !== undefined) checkPrices(prices)
+  if (rules.prefixRules !== undefined) createRuleBook(rules.prefixRules)
   return {
     fetch,
     task,
@@ -101,6 +106,7 @@ export function settingsOf(rules: FetchRules) {
     maxBodyBytes,
     prices: structuredClone(prices),
     prefix,
+    prefixRules: structuredClone(rules.prefixRules),
     /** What every task of this `cachedFetch` is defined with. */
     definition: { ttl: parseDuration(ttl, 'ttl'), varyBy, economics, audit },
   }

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache'
 import { hasCode } from '../../base/errors.ts'
-import type { PrefixBreakEvent, PrefixEvent, ProviderEvent } from '../../base/provider-events.ts'
+import type { PrefixBreakEvent } from '../../base/provider-events.ts'
 import type { Prices } from '../prices.ts'
 import type { Api, Provider, Usage } from '../providers/types.ts'
 import { Breaks } from './breaks.ts'
@@ -31,8 +31,8 @@ export interface PrefixCall {
 export interface PrefixWatcher {
   /** The body to send. Call it only for a request that does go out, since it is remembered as sent. */
   plan(call: PrefixCall): string
-  /** The `prefix` event, then a `prefix_break` if the prefix keeps breaking. Nothing for embeddings. */
-  observe(call: PrefixCall, usage: Usage, prices?: Prices): ProviderEvent[]
+  /** Gives an event when the prefix keeps breaking. */
+  observe(call: PrefixCall, usage: Usage, prices?: Prices): PrefixBreakEvent | undefined
   forget(tenant: string | undefined): void
 }
 
@@ -72,25 +72,7 @@ export function createPrefixWatcher(options: { readonly rules?: RuleOverrides | 
       return ifReadable(() => planner.plan(body, { tenant, task, api, model, time }).request) ?? body
     },
 
-    observe(call, usage, prices) {
-      const { tenant, task, provider, model = '', seller = provider } = call
-      if (call.api === 'embeddings') return []
-      const { inputTokens, readTokens, writtenTokens } = usage
-      const savedUsd = prices?.prefixSaving(seller, model, usage)
-      const measured: PrefixEvent = {
-        type: 'prefix',
-        tenant,
-        task,
-        provider,
-        model,
-        inputTokens,
-        readTokens,
-        writtenTokens,
-        savedUsd,
-      }
-      const broken = ifReadable(() => breakIn(call, usage, prices))
-      return broken ? [measured, broken] : [measured]
-    },
+    observe: (call, usage, prices) => ifReadable(() => breakIn(call, usage, prices)),
 
     forget(tenant) {
       planner.forget(tenant)
