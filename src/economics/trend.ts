@@ -44,12 +44,17 @@ export function extend(earlier: readonly Block[], added: Block): { blocks: reado
   blocks.push(isLastOpen ? total([blocks.pop() as Block, added]) : added)
   if (blocks.length > MOST_BLOCKS) mergeSmallest(blocks)
 
-  const scores = blocks.map((_, cut) => fallScore(blocks.slice(0, cut), blocks.slice(cut), added.at))
+  const scores = blocks.map((_, cut) => cut && difference(total(blocks.slice(0, cut)), total(blocks.slice(cut))))
   const cut = scores.indexOf(Math.max(...scores))
-  if ((scores[cut] as number) < STANDARD_ERRORS) return { blocks }
+  const before = total(blocks.slice(0, cut))
+  const after = total(blocks.slice(cut))
+  const isSure = (scores[cut] as number) >= STANDARD_ERRORS * Math.sqrt(dispersion(blocks, cut))
+  if (!isSure || !matters(before, after, added.at)) return { blocks }
   // The block in which the change came holds calls from before it.
-  const after = blocks.slice(Math.min(cut + 1, blocks.length - 1))
-  return { blocks: after, fall: { before: rate(total(blocks.slice(0, cut))), now: rate(total(blocks.slice(cut))) } }
+  return {
+    blocks: blocks.slice(Math.min(cut + 1, blocks.length - 1)),
+    fall: { before: rate(before), now: rate(after) },
+  }
 }
 
 const rate = ({ hits, calls }: Block) => hits / calls
@@ -61,16 +66,14 @@ function mergeSmallest(blocks: Block[]): void {
   blocks.splice(at, 2, total(blocks.slice(at, at + 2)))
 }
 
-/** The fall in standard errors, or 0 if it is too short or too slight to matter. */
-function fallScore(earlier: readonly Block[], later: readonly Block[], now: number): number {
-  const before = total(earlier)
-  const after = total(later)
-  if (before.calls < FEWEST_CALLS || after.calls < FEWEST_CALLS) return 0
+/** Whether a fall is long and deep enough to report. */
+function matters(before: Block, after: Block, now: number): boolean {
+  if (before.calls < FEWEST_CALLS || after.calls < FEWEST_CALLS) return false
   const lasts = after.calls >= before.calls * LASTING_SHARE || now - after.at >= LASTING_MS
-  const matters = rate(before) - rate(after) > Math.min(0.1, rate(before) / 4)
-  return lasts && matters ? difference(before, after) / Math.sqrt(dispersion(earlier)) : 0
+  return lasts && rate(before) - rate(after) > Math.min(0.1, rate(before) / 4)
 }
 
+/** In standard errors. */
 function difference(a: Block, b: Block): number {
   const pooled = rate(total([a, b]))
   const variance = pooled * (1 - pooled) * (1 / a.calls + 1 / b.calls)
@@ -78,8 +81,12 @@ function difference(a: Block, b: Block): number {
 }
 
 /** Real calls come in bursts. This is how much more neighbouring blocks differ than independent calls would. */
-function dispersion(blocks: readonly Block[]): number {
-  if (blocks.length < 5) return 1
-  const squares = blocks.slice(1).map((block, at) => difference(blocks[at] as Block, block) ** 2)
-  return Math.max(1, (squares.sort((a, b) => a - b)[(squares.length - 1) >> 1] as number) / MEDIAN_SQUARE)
+function dispersion(blocks: readonly Block[], cut: number): number {
+  const squares = blocks
+    .flatMap((block, at) => (at === 0 || at === cut ? [] : difference(blocks[at - 1] as Block, block) ** 2))
+    .sort((a, b) => a - b)
+  if (squares.length === 0) return 1
+  // An estimate from few pairs may be far too low.
+  const caution = 1 + 12 / squares.length
+  return Math.max(1, (caution * (squares[squares.length >> 1] as number)) / MEDIAN_SQUARE)
 }

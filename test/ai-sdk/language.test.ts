@@ -271,6 +271,15 @@ describe('guards and races', () => {
     expect(second.value).toBe('answer 2')
   })
 
+  it('keeps what a model throws out of the ledger', async () => {
+    const failure = new Error('invalid header: Bearer sk-secret')
+    const { cache, model } = setUp({ change: () => Promise.reject(failure) })
+    await expect(model.doGenerate(ask('q'))).rejects.toBe(failure)
+    const records = await cache.ledger(acme)
+    expect(records).toHaveLength(1)
+    expect(JSON.stringify(records)).not.toContain('secret')
+  })
+
   it('answers when the store never does', async () => {
     const store = memory()
     const authority = { ...store.authority, deadline: 20, clock: () => new Promise(() => {}) }

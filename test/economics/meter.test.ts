@@ -2,7 +2,6 @@ import { execFileSync } from 'node:child_process'
 import { describe, expect, it } from 'vitest'
 import { deferred } from '../../src/base/maybe.ts'
 import { figuresOf, noteEconomics, readSites } from '../../src/economics/live.ts'
-import { Meter } from '../../src/economics/meter.ts'
 import { Vault } from '../../src/engine/vault.ts'
 import { passThrough } from '../../src/layers/builtin.ts'
 import { acme, createWorld, DAY, HOUR, MINUTE, SECOND } from './world.ts'
@@ -161,9 +160,8 @@ describe('writing', () => {
 
   it('keeps a serverless host waiting until the counts are written', async () => {
     const world = createWorld()
-    const { cache, engine, stored } = world.open()
     const held = []
-    cache.on(new Meter(engine, (work) => held.push(work)).count)
+    const { cache, stored } = world.open({ waitUntil: (work) => held.push(work) })
     await priced(world, cache)(acme, 1)
     world.pass(SECOND)
     await Promise.all(held)

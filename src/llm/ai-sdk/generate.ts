@@ -35,9 +35,10 @@ async function compute(input: Input, run: Run): Promise<unknown> {
     return asDenial(error, exchange)
   }
   const { request, response, ...answer } = result
-  const { headers: _headers, body: _body, ...metadata } = response ?? {}
+  const { body: _body, ...metadata } = response ?? {}
   exchange.traffic = { ...(request !== undefined && { request }), response }
-  const value = { ...answer, response: metadata }
+  // Each caller gets headers of its own, and filling in a field is quicker than adding one.
+  const value = { ...answer, response: { ...metadata, headers: undefined } }
   const obstacle = await settle(exchange, result, params, run)
   return obstacle === undefined ? value : incomplete({ source: obstacle, value })
 }

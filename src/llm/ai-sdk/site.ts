@@ -9,6 +9,7 @@ import { askerOf, Run } from '../../engine/run.ts'
 import type { Task } from '../../engine/task.ts'
 import { hashValue } from '../../key/encode.ts'
 import { captureKeyed } from '../../key/keyable.ts'
+import { type Members, setMember } from '../../value/kinds.ts'
 import type { Settings } from '../fetch/options.ts'
 import { type Directives, directivesOf, hashHeaders } from '../fetch/request-headers.ts'
 import type { Prices } from '../prices.ts'
@@ -92,7 +93,7 @@ export class Site {
     const caller = isPending(finding) ? await finding : finding
     try {
       const { tenant, parent } = askerOf(this.engine, caller)
-      const { abortSignal: signal, headers = NO_HEADERS, providerOptions, ...rest } = params
+      const { abortSignal: signal, headers = NO_HEADERS, providerOptions } = params
       const { directives, hash } = this.#read('call', headers)
       const { entities, versions, sample, refresh, maxAge, onlyIfCached, task = model.provider } = directives
       const identity = Identity.of(model)
@@ -112,7 +113,7 @@ export class Site {
           headers: hash,
           providerOptions: providerOptions && hashValue(exchange.providerOptions),
           entities,
-          params: rest,
+          params: othersOf(params),
         }
         const options = { signal, versions, sample, refresh, maxAge, onlyIfCached, payload: exchange }
         const result =
@@ -170,6 +171,17 @@ export class Site {
     this.#lastHeaders[whose] = read
     return read
   }
+}
+
+/** A loop, since rest and spread syntax would double the time of a hit. An unset field is as good as none. */
+function othersOf(params: object): object {
+  const others: Members = {}
+  for (const name in params) {
+    const value = (params as Members)[name]
+    const isKeyedApart = name === 'abortSignal' || name === 'headers' || name === 'providerOptions'
+    if (value !== undefined && !isKeyedApart) setMember(others, name, value)
+  }
+  return others
 }
 
 const isOurs = (header: string) => /^sameworld-/i.test(header)

@@ -4,6 +4,7 @@ import type { Call } from '../../engine/call.ts'
 import type { Run } from '../../engine/run.ts'
 import { builtinStream, payloadOf } from '../../layers/builtin.ts'
 import { startStream } from '../../layers/stream.ts'
+import { Unsent, unsent } from '../fetch/record.ts'
 import { checkReached, settle } from './generate.ts'
 import { gathered, saidIn } from './judge.ts'
 import { languagePassReason } from './pass-reasons.ts'
@@ -66,7 +67,7 @@ async function* compute(input: Input, run: Run): AsyncGenerator<Part, Negative |
   const parts: Part[] = []
   try {
     while (!run.signal.aborted) {
-      const { done, value } = await reader.read()
+      const { done, value } = await reader.read().catch(unsent)
       if (done) break
       parts.push(value)
       yield value
@@ -88,7 +89,7 @@ function liveStream(call: Call, live: AsyncIterableIterator<unknown>): ReadableS
         else controller.enqueue(value as Part)
       } catch (error) {
         if (hasCode(error, 'incomplete') && call.served?.state === 'incomplete') controller.close()
-        else throw error
+        else throw error instanceof Unsent ? error.cause : error
       }
     },
     cancel: async () => void (await live.return?.()),

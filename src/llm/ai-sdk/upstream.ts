@@ -2,6 +2,7 @@
 import { denied, type Negative } from '../../base/results.ts'
 import type { Call } from '../../engine/call.ts'
 import { Run } from '../../engine/run.ts'
+import { isDenial, unsent } from '../fetch/record.ts'
 import { ageOf, forwarded, HIT, withStatus } from '../fetch/replies.ts'
 import type { HeaderMap } from '../fetch/types.ts'
 import type { Provider, Usage } from '../providers/index.ts'
@@ -19,10 +20,9 @@ export function paramsOf<P extends Params>(input: Input, exchange: Exchange, run
   return { ...input.params, providerOptions, headers: withoutOurs(params.headers), abortSignal: run.signal } as P
 }
 
-/** A refusal of the credentials is kept for its own caller. Any other error is thrown on. */
+/** A refusal of the credentials is kept for its own caller. Any other error is thrown on, hidden from the ledger. */
 export function asDenial(error: unknown, exchange: Exchange): Negative {
-  const { statusCode } = objectOf(error)
-  if (statusCode !== 401 && statusCode !== 403) throw error
+  if (!isDenial({ status: Number(objectOf(error).statusCode) })) unsent(error)
   exchange.denial = error
   return denied({ source: 'upstream_error' })
 }
@@ -36,9 +36,10 @@ export function withTraffic<R extends Traffic>(result: R, traffic: Traffic | und
 export function answered<R extends Traffic>(result: R, call: Call, exchange: Exchange): R {
   if (call.status !== 'hit')
     return withTraffic(result, call.computed ? exchange.traffic : undefined, forwarded(call, 200))
-  const headers = { age: String(ageOf(call)), 'cache-status': HIT }
   // A hit's result is a fresh copy, so it is filled in where it is.
-  Object.assign(result.response ?? Object.assign(result, { response: {} }).response, { headers })
+  const own: { response?: { headers?: Headers } } = result
+  own.response ??= {}
+  own.response.headers = { age: String(ageOf(call)), 'cache-status': HIT }
   return result
 }
 

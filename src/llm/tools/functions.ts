@@ -10,15 +10,13 @@ import { type Invocation, Toolset } from './toolset.ts'
 type Callable = (...args: unknown[]) => unknown
 
 type Last<R> = R extends AsyncIterable<infer Yielded> ? Yielded : Awaited<R>
-type ExecuteOf<T> = T extends { execute?: infer Execute } ? NonNullable<Execute> : never
-type InputOf<T> = T extends (...args: infer A) => unknown
-  ? A
-  : ExecuteOf<T> extends (input: infer Input, ...rest: never) => unknown
-    ? [input: Input]
-    : never
-type ResultOf<T> = (T extends (...args: never) => unknown ? T : ExecuteOf<T>) extends (...args: never) => infer R
-  ? Last<R>
-  : never
+type AnyFunction = (...args: never) => unknown
+type ExecuteOf<T> = Extract<T extends { execute?: infer Execute } ? Execute : never, AnyFunction>
+type FirstOf<F> = F extends (first: infer First, ...rest: never) => unknown ? First : never
+type ReturnedBy<F> = F extends (...args: never) => infer R ? Last<R> : never
+// The brackets keep a union, which an AI SDK 7 tool is, from being taken apart.
+type InputOf<T> = [T] extends [(...args: infer A) => unknown] ? A : [input: FirstOf<ExecuteOf<T>>]
+type ResultOf<T> = ReturnedBy<T | ExecuteOf<T>>
 
 export interface CachedToolsOptions<T, C extends Caller = Caller> extends ToolsetOptions<C> {
   /** The tools that may be cached. */
