@@ -29,7 +29,9 @@ export async function startWorker(entry: string, bindings: Record<string, string
   })
   const url = await miniflare.ready
   return {
-    request: (path: string, init?: RequestInit) => fetch(new URL(path, url), init),
+    // workerd drops idle connections, which races with their reuse.
+    request: (path: string, init: RequestInit = {}) =>
+      fetch(new URL(path, url), { ...init, headers: { ...init.headers, connection: 'close' } }),
     stop: () => miniflare.dispose(),
   }
 }
