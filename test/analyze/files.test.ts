@@ -85,6 +85,9 @@ test.each<[string, string | Uint8Array, ...string[]]>([
   ['zipped.csv.gz', gzipSync(csv())],
   ['lines.log', `starting up\n${jsonLines(RECORDS)}`],
   ['python.jsonl', jsonLines(RECORDS).replaceAll('}', ', "score": NaN,}')],
+  ['fenced.json', `\`\`\`json\n${JSON.stringify(RECORDS, null, 2)}\n\`\`\`\n`],
+  ['commented', `// March\n${JSON.stringify(RECORDS)}`],
+  ['pages.jsonl', jsonLines([RECORDS.slice(0, 2), RECORDS.slice(2)])],
   ['array.json', JSON.stringify(RECORDS)],
   ['array-of-lines.json', `[\n${RECORDS.map((record) => JSON.stringify(record)).join(',\n')}\n]`],
   ['page.json', JSON.stringify({ data: RECORDS, next: null }, null, 2)],
@@ -112,6 +115,7 @@ test.each<[string, string | Uint8Array, RegExp]>([
   ['no-input.jsonl', jsonLines([{ frage: 'a' }, { frage: 'b' }]), /--input.*has: frage/],
   ['header.csv', 'prompt,time\n', /holds no requests/],
   ['empty.txt', '\n', /is empty/],
+  ['titled.json', `March\n${JSON.stringify({ tags: ['a'], data: RECORDS }, null, 2)}`, /line 1: the JSON is not valid/],
   ['not.json', 'hello\nworld\n', /no record can be read/],
   ['sites.jsonl', jsonLines(times(5001, (i) => ({ task: `t${i}`, prompt: 'a' }))), /over 5000 call sites/],
 ])('%s is refused with the cause', (name, content, message) =>

@@ -148,7 +148,8 @@ async function expectReportOrRefusal(name: string, content: string | Uint8Array)
 
 test.each(Object.entries(SAMPLES))('%s with odd values anywhere', async (_, sample) => {
   const random = seeded(SEED)
-  const spoil = (key, value) => (key && random() < 0.04 ? ODD[Math.floor(random() * ODD.length)] : value)
+  const spoil = (key, value) =>
+    key && random() < 0.04 ? structuredClone(ODD[Math.floor(random() * ODD.length)]) : value
   for (let run = 0; run < RUNS; run++) {
     const lines = times(3, () => [sample].flat().map((record) => JSON.stringify(record, spoil)))
     await expectReportOrRefusal('a.jsonl', lines.flat().join('\n'))

@@ -3,6 +3,8 @@ import { type Context, describe, labelOf, type Outcome, type Receipt } from './c
 
 /** The Batch API charges half the list price. */
 const PRICE_SHARE = 0.5
+/** Ten full batches. A request past this is counted, but its result is not waited for. */
+const MOST_WAITING = 500_000
 
 export const isBatchRequest = (record: JsonObject) => record.custom_id !== undefined && record.body !== undefined
 export const isBatchResult = (record: JsonObject) =>
@@ -21,6 +23,7 @@ export class Batches {
       url: textOf(record.url),
     }
     const receipt = context.add(call, line, size)
+    if (this.results.size === 0 && this.requests.size >= MOST_WAITING) return
     const outcome = takeOrWait(this.results, this.requests, record, receipt)
     if (receipt && outcome) context.settle(receipt, outcome)
   }

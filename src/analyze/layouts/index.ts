@@ -36,7 +36,7 @@ export class Layouts {
   }
 
   take = (record: unknown, line: number, size: number): void => {
-    const list = (this.held || this.hasLists) && isObject(record) ? this.listIn(record) : undefined
+    const list = this.held || this.hasLists ? this.listIn(record) : undefined
     if (!list) {
       this.takeOne(record, line, size)
       return
@@ -50,14 +50,19 @@ export class Layouts {
     this.traces.release()
   }
 
-  private listIn(record: JsonObject): unknown[] | undefined {
+  private listIn(record: unknown): unknown[] | undefined {
+    // A list of records is a page of them; a list of messages is one input.
+    if (Array.isArray(record)) return isObject(record[0]) && this.hasInput(record[0]) ? record : undefined
+    if (!isObject(record)) return undefined
     const values = Object.values(record)
     const list = values.length === 1 ? values[0] : LISTS.map((name) => record[name]).find(Array.isArray)
     if (!Array.isArray(list) || isOtlp(record) || record.observations || record.hash_ids) return undefined
+    return this.hasInput(record) ? undefined : list
+  }
+
+  private hasInput(record: JsonObject): boolean {
     const { options, names } = this.context
-    const hasInput =
-      options.input?.some((path) => names.at(path, [record]) !== undefined) ?? this.records.hasInput(record)
-    return hasInput ? undefined : list
+    return options.input?.some((path) => names.at(path, [record]) !== undefined) ?? this.records.hasInput(record)
   }
 
   private takeOne(record: unknown, line: number, size: number): void {

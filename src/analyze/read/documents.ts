@@ -6,6 +6,8 @@ const [NEWLINE, SPACE, QUOTE, COMMA, OPEN_LIST, BACKSLASH, CLOSE_LIST, OPEN_OBJE
   (character) => character.charCodeAt(0),
 ) as [number, number, number, number, number, number, number, number, number]
 
+const FENCE = '`'.charCodeAt(0)
+
 /**
  * Cuts JSON into its top-level values, and a top-level array into its items, so that an array of any length is read in
  * little memory. It only finds where values end: JSON.parse judges them.
@@ -43,7 +45,7 @@ export function jsonDocuments(problems: Problems, emit: Emit): Splitter {
         else if (code === QUOTE) inString = false
         continue
       }
-      const separates = depth === 0 && (code <= SPACE || code === COMMA || code === CLOSE_LIST)
+      const separates = depth === 0 && (code <= SPACE || code === COMMA || code === FENCE || code === CLOSE_LIST)
       if (separates) {
         if (startLine > 0) finish(held + text.slice(start, at))
         if (code === CLOSE_LIST && !inList) throw lost(line)

@@ -9,6 +9,8 @@ import { textOf } from './text.ts'
 
 const HEAD_CHARACTERS = 1024 * 1024
 const LINES_TRIED = 40
+const PREAMBLE = /^(?:[ \t]*(?:```|\/\/|#).*\r?\n){1,20}/
+const HOLDS_DOCUMENT = /^[[{]\r?\n[ \t]+["{]/m
 const OPENS_JSON = /^\s*(\{\s*["}]|\[\s*([[{"\]]|-?\d+\s*[,\]]\s*(\d|$)))/
 
 interface Reading {
@@ -26,6 +28,9 @@ export async function readRecords(reading: Reading): Promise<string> {
   let head = ''
   let opened: [string, Splitter] | undefined
   const open = () => {
+    // Comments or a code fence above JSON are blanked, not cut, so that lines keep their numbers.
+    const bare = head.replace(PREAMBLE, (text) => text.replace(/[^\n]/g, ''))
+    if (options.format !== 'lines' && OPENS_JSON.test(bare)) head = bare
     const chosen = choose(head, reading)
     chosen[1].push(head)
     return chosen
@@ -49,7 +54,8 @@ function choose(head: string, { path, options, names, problems, emit }: Reading)
   const format = options.format ?? formatByName(path)
   if (format === undefined || format === 'json') {
     if (isJsonLines(head)) return ['JSON Lines', jsonLines(head, problems, emit)]
-    if (OPENS_JSON.test(head)) return ['JSON', jsonDocuments(problems, emit)]
+    // Read by lines, a document under some other text would pass off its strings as inputs.
+    if (OPENS_JSON.test(head) || (format && HOLDS_DOCUMENT.test(head))) return ['JSON', jsonDocuments(problems, emit)]
     if (format) return ['JSON Lines', jsonLines(head, problems, emit)]
   }
   const header = format === 'lines' ? undefined : findHeader(head, names)
@@ -72,7 +78,7 @@ function formatByName(path: string): Format | undefined {
 
 /** Most lines are whole records. A program's other output, or a first line cut short, may stand among them. */
 function isJsonLines(head: string): boolean {
-  const lines = head.split(/[\r\n]+/, LINES_TRIED).filter((line) => line.trim() !== '')
+  const lines = head.split(/[\r\n]+/, LINES_TRIED).filter((line) => !/^\s*(```)?\s*$/.test(line))
   const [first = ''] = lines
   if (lines.length < 2 || (first.trimStart().startsWith('[') && OPENS_JSON.test(head) && !parseJson(first)))
     return false
