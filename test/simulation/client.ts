@@ -59,7 +59,12 @@ export async function* read(asking: Asking, task: TaskPlan, input: number): Asyn
       checkValue(site, chunk, from, count++)
       judgeDelivery(model, { call, from, basis, status: opened.cache })
       yield { ...basis, stale: basis.stale || opened.cache === 'stale' }
-      if (leaves) return model.disturb('reader left')
+      if (leaves) {
+        model.disturb('reader left')
+        // A replay is whole before it is read, so only a running stream is cut short by leaving it.
+        if (opened.provenance === undefined) yield { flaw: 'a nested stream was left' }
+        return
+      }
       if (!nested) await site.pause(`read ${task.name}`)
     }
     if (count !== from?.chunks.length || (from.ended?.how !== 'found' && from.ended?.how !== 'cut')) {

@@ -33,6 +33,7 @@ async function runMany(): Promise<boolean> {
   const failures = new Map<string, number[]>()
   const reached = new Map<string, number>()
   let steps = 0
+  let last = { done: 0, cpu: process.cpuUsage() }
   for (let done = 1; done <= count; done++) {
     const seed = from + done - 1
     const report = await runSeed(seed)
@@ -43,9 +44,10 @@ async function runMany(): Promise<boolean> {
       if (!failures.has(kind)) console.log(`${await explainFailure(seed, report)}\n`)
       failures.set(kind, [...(failures.get(kind) ?? []), seed])
     }
-    if (done % 50_000 !== 0 && done !== count) continue
-    const { user, system } = process.cpuUsage()
-    const each = ((user + system) / 1000 / done).toFixed(2)
+    if (done % 25_000 !== 0 && done !== count) continue
+    const { user, system } = process.cpuUsage(last.cpu)
+    const each = ((user + system) / 1000 / (done - last.done)).toFixed(2)
+    last = { done, cpu: process.cpuUsage() }
     console.log(
       `${done} schedules, ${steps} steps, ${each} ms of CPU each, ${[...failures.values()].flat().length} failed`,
     )

@@ -4,7 +4,7 @@ import { type Asking, ask, read } from './client.ts'
 import { type Basis, type Computation, combine, describe } from './facts.ts'
 import type { Ending, TaskPlan } from './schedule.ts'
 import type { Site } from './site.ts'
-import { Planned, valueOf } from './values.ts'
+import { Planned, valueFrom } from './values.ts'
 
 interface Program {
   readonly site: Site
@@ -42,6 +42,16 @@ export async function* computeStream(program: Program, input: number, run: any):
   if (work.how !== 'cut') yield { ...work.chunk(), [LAST_CHUNK]: true }
   return work.end()[0]
 }
+
+/** Asks as `compute` does, and uses nothing that it gets. */
+export async function nestInLive({ site, task }: Program, input: number, run: any): Promise<void> {
+  site.model.disturb('nested call in live')
+  for (const child of childrenOf(site, task))
+    await ask({ site, as: run, who: run.context, nested: true }, child, [input])
+}
+
+const childrenOf = (site: Site, task: TaskPlan) =>
+  site.stage.world.tasks.filter(({ name }) => task.children?.includes(name))
 
 /** One execution of a task's code. A batch makes a computation for each input, and they rest on the same things. */
 class Work {
@@ -104,7 +114,7 @@ class Work {
   async nest(): Promise<void> {
     if (this.#task.raw) await this.#useArtifact()
     const asked: Promise<void>[] = []
-    for (const child of this.#children()) {
+    for (const child of childrenOf(this.#site, this.#task)) {
       const answered = ask(this.#asking(), child, this.#inputsFor(child))
       if (this.#unsettled) return this.#abandon(answered)
       asked.push(answered.then((used) => used.forEach(this.#restOn)))
@@ -115,7 +125,7 @@ class Work {
 
   /** Like `nest`, but with a chunk for each thing that a nested stream gives. */
   async *relay(): AsyncGenerator<unknown> {
-    const [child] = this.#children()
+    const [child] = childrenOf(this.#site, this.#task)
     if (child?.kind !== 'stream') return await this.nest()
     this.#site.model.reach('relayed stream')
     for await (const used of read(this.#asking(), child, this.#inputsFor(child)[0] as number)) {
@@ -126,7 +136,7 @@ class Work {
 
   chunk(): any {
     const { id, chunks, rests } = this.#own[0] as Computation
-    return valueOf(id, chunks.push(rests) - 1)
+    return valueFrom(id, chunks.push(rests) - 1)
   }
 
   asChunk(value: object): object {
@@ -141,8 +151,10 @@ class Work {
       this.#restOn({ flaw: `it ended as ${how}`, personal: how === 'denied' })
     }
     model.reach(`ended ${how}`)
-    if (!this.#run.signal.aborted) for (const computation of this.#own) computation.ended = { how, at: model.now() }
-    model.story?.push(`#${this.#own.map(({ id }) => id)} ends as ${how}${this.#run.signal.aborted ? ', too late' : ''}`)
+    // Making the signal is dear, and in a run that nothing has disturbed it has no reason to be aborted.
+    const isLate = model.disturbed < Infinity && this.#run.signal.aborted
+    if (!isLate) for (const computation of this.#own) computation.ended = { how, at: model.now() }
+    model.story?.push(`#${this.#own.map(({ id }) => id)} ends as ${how}${isLate ? ', too late' : ''}`)
     return this.#own.map(({ id }) => {
       const source = `#${id}`
       if (how === 'threw') throw new Planned(id)
@@ -150,9 +162,9 @@ class Work {
       if (how === 'denied') return denied({ source })
       if (how === 'upstream_unavailable') return unavailable({ source })
       if (how === 'empty') return null
-      if (how !== 'incomplete') return valueOf(id)
+      if (how !== 'incomplete') return valueFrom(id)
       const { kind } = this.#task
-      return incomplete({ source, value: kind === 'stream' || kind === 'retrieval' ? undefined : valueOf(id) })
+      return incomplete({ source, value: kind === 'stream' || kind === 'retrieval' ? undefined : valueFrom(id) })
     })
   }
 
@@ -166,10 +178,6 @@ class Work {
     for (const computation of this.#own) computation.rests = combine(computation.rests, used)
   }
 
-  #children(): TaskPlan[] {
-    return this.#site.stage.world.tasks.filter(({ name }) => this.#task.children?.includes(name))
-  }
-
   #inputsFor(child: TaskPlan): number[] {
     const inputs = this.#task.converges ? [0] : this.#own.map(({ input }) => input)
     return child.kind === 'batch' && inputs.length === 1 ? [...inputs, 2] : inputs
@@ -179,7 +187,7 @@ class Work {
     const who = this.#run.context
     const hides = who && this.#site.stage.world.sabotage === 'nested calls hide from their parent'
     const as = hides ? { tenant: who.tenant, principal: who.principal, context: who } : this.#run
-    return { site: this.#site, as, who, nested: true }
+    return { site: this.#site, as, who, nested: true, leaves: this.#task.skims }
   }
 
   async #useArtifact(): Promise<void> {

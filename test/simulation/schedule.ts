@@ -12,6 +12,10 @@ export interface TaskPlan {
   parallel?: boolean
   /** Asks its children for input 0 whatever its own, so that two parents share a child. */
   converges?: boolean
+  /** Leaves a nested stream after its first chunk. */
+  skims?: boolean
+  /** A decision's `live` calls the children too. */
+  liveNests?: boolean
   entity?: 'early' | 'late'
   label?: 'early' | 'late'
   raw?: boolean
@@ -77,6 +81,8 @@ export interface CallMove {
   task: string
   inputs: number[]
   refresh?: boolean
+  /** It has a signal, which an `abort` move can pick. */
+  signal?: boolean
   sample?: number
   /** Leaves a stream after its first chunk. */
   leaves?: boolean

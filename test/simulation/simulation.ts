@@ -3,8 +3,8 @@ import { engineOf } from '../../src/cache.ts'
 import { Artifacts } from './artifacts.ts'
 import { ask } from './client.ts'
 import type { Computation, Invalidation, Who } from './facts.ts'
-import { generateMoves, generateWorld } from './generate.ts'
 import { Model, type Violation } from './model.ts'
+import { generateMoves } from './moves.ts'
 import { judgeRepeats } from './promises.ts'
 import { Random } from './random.ts'
 import type { CallMove, Move, Sabotage, Schedule, TaskPlan, TimedMove, World } from './schedule.ts'
@@ -12,6 +12,7 @@ import { quiet, Scheduler } from './scheduler.ts'
 import { Site, type Stage } from './site.ts'
 import { Stores } from './stores.ts'
 import { Planned } from './values.ts'
+import { generateWorld } from './worlds.ts'
 
 export interface Report {
   readonly schedule: Schedule
@@ -31,12 +32,7 @@ export function runSeed(seed: number, sabotage?: Sabotage): Promise<Report> {
   const random = new Random(seed)
   const world = { ...generateWorld(random), ...(sabotage && { sabotage }) }
   const simulation = new Simulation(world, false)
-  const moves = generateMoves(
-    random,
-    { ...world, ...(sabotage === 'stores hang with no deadline' && { deadline: 1 }) },
-    () => simulation.waiting,
-  )
-  return simulation.run(moves)
+  return simulation.run(generateMoves(random, world, () => simulation.waiting))
 }
 
 export function replay({ world, moves }: Schedule, tells = false): Promise<Report> {
@@ -117,7 +113,7 @@ class Simulation {
     return scheduler.wait(move.ms)
   }
 
-  #make(move: Exclude<Move, { do: 'run' | 'wait' | 'crash' }>): void {
+  #make(move: Exclude<Move, { do: 'run' | 'wait' | 'crash' }>): unknown {
     const { scheduler, model, stores, spoilt, world } = this.#stage
     const site = this.#sites['cache' in move ? move.cache % this.#sites.length : 0] as Site
     const task = world.tasks.find(({ name }) => 'task' in move && name === move.task)
@@ -178,12 +174,13 @@ class Simulation {
     return { tenant: this.#stage.world.sabotage === 'tenants share a name' ? 'A' : who.tenant, principal, context: who }
   }
 
-  #call(site: Site, task: TaskPlan, { as, inputs, refresh, sample, leaves }: CallMove): Promise<unknown> {
+  #call(site: Site, task: TaskPlan, { as, inputs, refresh, signal, sample, leaves }: CallMove): Promise<unknown> {
     const caller = this.#callerOf(as, sample)
-    const abort = new AbortController()
-    this.#calls.push({ site, abort })
+    const abort = signal ? new AbortController() : undefined
+    if (abort) this.#calls.push({ site, abort })
     if (refresh) site.model.disturb('refresh')
-    const options = { signal: abort.signal, refresh, sample }
+    // A call with no options takes a path of its own.
+    const options = signal || refresh || sample ? { signal: abort?.signal, refresh, sample } : undefined
     return ask({ site, as: caller, who: caller.context, nested: false, options, leaves }, task, inputs)
   }
 

@@ -4,7 +4,7 @@ import { createCacheOn } from '../../src/cache.ts'
 import type { Store } from '../../src/stores/types.ts'
 import type { Place } from './facts.ts'
 import type { Model } from './model.ts'
-import { computeBatch, computeStream, computeValue, LAST_CHUNK } from './programs.ts'
+import { computeBatch, computeStream, computeValue, LAST_CHUNK, nestInLive } from './programs.ts'
 import type { Ending, TaskPlan, World } from './schedule.ts'
 import type { Process, Scheduler } from './scheduler.ts'
 import type { Stores } from './stores.ts'
@@ -39,6 +39,7 @@ export class Site implements Place {
     this.stage = stage
     this.model = stage.model
     this.stores = stage.stores
+    if (world.skew) this.model.reach('skewed time')
     const host = scheduler.hostOf(process, (world.skew ?? 0) * (process.index % 2 === 0 ? 1 : -1))
     const authorize = (caller: any, request: any) => this.#hook('authorize', () => this.#authorize(caller, request))
     this.cache = createCacheOn(host, { store, authorize })
@@ -87,8 +88,10 @@ export class Site implements Place {
     if (kind === 'retrieval') Object.assign(versions, { corpus: 1, ranker: 1 })
     if (kind === 'decision') {
       const policyOf = (run: any) => model.histories.current(`policy ${run.caller.tenant}`)
-      options.live = (_: number, run: any) =>
+      const live = (run: any) =>
         this.#hook('live', () => ({ policy: policyOf(run), environment: null, approval: null }))
+      options.live = (input: number, run: any) =>
+        task.liveNests ? nestInLive(program, input, run).then(() => live(run)) : live(run)
       options.recheck = (_decision: unknown, _input: number, { principal }: any) =>
         this.#hook('recheck', () => sabotage === 'recheck passes everyone' || model.isGranted(principal, 'approval'))
     }

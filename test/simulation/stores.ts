@@ -55,14 +55,14 @@ export class Stores {
 
   viewOf(process: Process): Store {
     const { deadline } = this.#world
-    const declared = { name: 'simulated', ...(deadline && { deadline }) }
     const { authority, artifacts } = this.#real
     const ask = (method: string, act: Act) => this.#call(process, 'authority', method, act)
     const askArtifacts = (method: string, act: Act) => this.#call(process, 'artifacts', method, act)
     return {
-      entries: { ...declared, ...this.#entriesOf(process) },
+      entries: this.#entriesOf(process),
       authority: {
-        ...declared,
+        name: 'simulated',
+        deadline,
         lossy: false,
         durable: false,
         clock: (scope, names, unlessAt) => {
@@ -93,7 +93,8 @@ export class Stores {
         list: (scope, prefix) => listed(() => ask('list', () => authority.list(scope, prefix))),
       },
       artifacts: {
-        ...declared,
+        name: 'simulated',
+        deadline,
         durable: false,
         get: (scope, name) => askArtifacts('get', (fault) => damaged(artifacts.get(scope, name), fault)),
         put: (scope, name, bytes) => askArtifacts('put', () => artifacts.put(scope, name, bytes)),
@@ -103,14 +104,17 @@ export class Stores {
     }
   }
 
-  #entriesOf(process: Process): Omit<EntryStore, 'name'> {
-    const { visibility } = this.#world
+  #entriesOf(process: Process): EntryStore {
+    const { visibility, deadline } = this.#world
     const real = (visibility === 'local' && process.index > 0 ? this.#memory() : this.#real)
       .entries as Required<EntryStore>
     const ask = (method: string, act: Act) => this.#call(process, 'entries', method, act)
     return {
+      name: 'simulated',
+      deadline,
       visibility,
-      ...(visibility === 'local' && { touch: real.touch, onDrop: real.onDrop }),
+      touch: real.touch,
+      onDrop: visibility === 'local' ? real.onDrop : undefined,
       get: (scope, name) =>
         ask('get', (fault) => {
           if (fault === 'stale') return this.#written.find((old) => old.name === name)?.write.bytes()

@@ -1,6 +1,6 @@
 // Each value names the computation that made it, in types that JSON would lose.
 
-export function valueOf(id: number, chunk = -1): any {
+export function valueFrom(id: number, chunk = -1): any {
   return { id, chunk, made: new Date(id), parts: [new Map([[id, BigInt(chunk)]])] }
 }
 

@@ -1,0 +1,87 @@
+// The shrunk schedule of each fault that the engine once had. The model judges them like any other.
+import type { CallMove, Schedule } from './schedule.ts'
+
+const call = (as: string, task: string, more: Partial<CallMove> = {}): CallMove => ({
+  do: 'call',
+  cache: 0,
+  as,
+  task,
+  inputs: [0],
+  ...more,
+})
+
+export const regressions: Record<string, Schedule> = {
+  'a joiner gets no relayed chunk of a nested stream whose label it lacks': {
+    world: {
+      caches: [0],
+      visibility: 'local',
+      tasks: [
+        { name: 'a', kind: 'stream', children: ['b'], lateChildren: true },
+        { name: 'b', kind: 'stream', label: 'early' },
+      ],
+    },
+    moves: [{ do: 'toggle', principal: 'A2', right: 'secret' }, call('A1', 'a'), call('A2', 'a')],
+  },
+  "a joiner gets no chunk made from a nested task's old version": {
+    world: {
+      caches: [0],
+      visibility: 'local',
+      tasks: [
+        { name: 'a', kind: 'stream', children: ['b'] },
+        { name: 'b', kind: 'derived', perTenant: true },
+      ],
+    },
+    moves: [call('A1', 'a'), { do: 'retune', tenant: 'A' }, call('A1', 'a')],
+  },
+  'a flight that fails while it takes its lease does not keep the lease': {
+    world: {
+      caches: [0, 1],
+      visibility: 'immediate',
+      slowAuthority: true,
+      tasks: [{ name: 'a', kind: 'derived', label: 'late' }],
+    },
+    moves: [
+      call('A1', 'a', { cache: 1 }),
+      call('A1', 'a', { cache: 1 }),
+      call('A1', 'a'),
+      { do: 'run', hold: 'p1 authority.create reply' },
+      { do: 'break authorize' },
+    ],
+  },
+  'a stale hit on a batch task, asked for one input, is refreshed': {
+    world: { caches: [0], visibility: 'local', tasks: [{ name: 'a', kind: 'batch', ttl: 100, staleFor: 200 }] },
+    moves: [call('A1', 'a'), { do: 'run' }, { do: 'wait', ms: 110 }, call('A1', 'a')],
+  },
+  'two caches on one store object compute once, when one lands while the other waits for its clock': {
+    world: { caches: [0, 0], visibility: 'local', slowAuthority: true, tasks: [{ name: 'a', kind: 'derived' }] },
+    moves: [call('A1', 'a', { cache: 1 }), { do: 'run', hold: 'compute' }, call('A1', 'a')],
+  },
+  "a clock read that overlaps a cache's own invalidation does not hide it from maxLag": {
+    world: {
+      caches: [0],
+      visibility: 'local',
+      slowAuthority: true,
+      tasks: [{ name: 'a', kind: 'derived', maxLag: 100 }],
+    },
+    moves: [
+      call('A1', 'a'),
+      { do: 'run' },
+      call('A1', 'a'),
+      { do: 'invalidate', cache: 0, as: 'A1', target: { all: true } },
+      { do: 'run', hold: 'clock reply' },
+      { do: 'run' },
+      call('A1', 'a'),
+    ],
+  },
+  "the operator's invalidation ends its own cache's maxLag, also for a tenant with no clock": {
+    world: { caches: [0, 1], visibility: 'immediate', tasks: [{ name: 'a', kind: 'derived', maxLag: 100 }] },
+    moves: [
+      call('A1', 'a'),
+      { do: 'run' },
+      call('A1', 'a'),
+      { do: 'erase', cache: 1, tenant: 'A' },
+      { do: 'invalidate', cache: 0, target: { all: true } },
+      call('A1', 'a'),
+    ],
+  },
+}
