@@ -85,6 +85,8 @@ export async function invalidateEverywhere(engine: Engine, target: InvalidationT
   for (let from = 0; from < tenants.length; from += SCOPES_AT_ONCE) {
     await Promise.all(tenants.slice(from, from + SCOPES_AT_ONCE).map((scope) => mark(engine, scope, marks)))
   }
+  // A tenant that another process erased is on no list, yet `maxLag` may still serve it here.
+  engine.recentClocks.clear()
   engine.events.emit({ type: 'invalidate', tenant: undefined, kind, names })
 }
 
