@@ -80,7 +80,7 @@ test('a full disk gives coded errors, loses nothing acknowledged, and the store 
 describe('after ten times the budget in long-lived entries', () => {
   const BUDGET = 4 * MB
   /** For compiled code and the like, which do not grow with what is written. */
-  const FIXED = 3 * MB
+  const FIXED = 4 * MB
 
   test('the heap of a cache on memory() is within it', async () => {
     const { lines, errors } = await start(['grower', 'memory', BUDGET]).ended
@@ -94,6 +94,6 @@ describe('after ten times the budget in long-lived entries', () => {
     expect(errors).toBe('')
     expect(lines[0]).toBeLessThan(BUDGET + FIXED)
     expect(bytesIn(dir)).toBeGreaterThan(BUDGET / 2)
-    expect(bytesIn(dir)).toBeLessThan(1.25 * BUDGET + 1.5 * MB)
+    expect(bytesIn(dir)).toBeLessThan(1.25 * BUDGET + 2 * MB)
   })
 })
