@@ -1,15 +1,18 @@
 // Whether invalidating, explaining and starting to list slow down as a disk store grows.
-// Usage: tsx bench/suites/scale.ts [entries]. A million take a few minutes and about 4 GB in the temporary directory.
+// Usage: tsx bench/suites/scale.ts [entries]. A million take about two minutes and 2.5 GB in the temporary directory.
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createCache, local, type Store } from 'sameworld'
 import { disk } from 'sameworld/disk'
+import { createCache as createSourceCache, engineOf } from '../../src/cache.ts'
+import { ENTRY_PREFIX } from '../../src/engine/shelf.ts'
+import { Vault } from '../../src/engine/vault.ts'
 import { type Measurement, measure, report } from '../harness.ts'
 
-const SIZES = [Number(process.argv[2] ?? 1_000_000), 1000]
-const BATCH = 5000
-const SAMPLED = 500
+const COMPUTED = 1000
+const SIZES = [Number(process.argv[2] ?? 1_000_000), COMPUTED]
+const BATCH = 2000
 
 function open(store: Store, prompt = 1) {
   const cache = createCache({ store })
@@ -23,12 +26,26 @@ function open(store: Store, prompt = 1) {
   return { cache, task }
 }
 
+/** A thousand entries are computed. Computing the rest would take several times as long, so they are copies under other keys. */
 async function fill(dir: string, size: number): Promise<void> {
   const store = disk(dir, { maxBytes: '16GB' })
-  // Nobody else is writing, so the filling does without leases.
-  const { cache, task } = open({ ...store, entries: { ...store.entries, visibility: 'eventual' } })
-  for (let from = 0; from < size; from += BATCH) {
-    await Promise.all(Array.from({ length: Math.min(BATCH, size - from) }, (_, n) => task(local, from + n)))
+  const { cache, task } = open(store)
+  const results = await Promise.all(Array.from({ length: COMPUTED }, (_, n) => task.lookup(local, n)))
+  const original = results[0]?.key as string
+  const engine = engineOf(createSourceCache({ store }))
+  const { scope, key } = (await Vault.open(engine, engine.scopes.of(local.tenant))) as Vault
+  const sealed = (await store.entries.get(scope.id, ENTRY_PREFIX + original)) as Uint8Array
+  const plain = key.open(ENTRY_PREFIX + original, sealed).toString('latin1')
+  function copy(n: number) {
+    const spread = Math.floor(((n + 0.5) / size) * 2 ** 48)
+      .toString(16)
+      .padStart(12, '0')
+    const ownKey = spread + original.slice(spread.length)
+    const bytes = key.seal(ENTRY_PREFIX + ownKey, Buffer.from(plain.replaceAll(original, ownKey), 'latin1'))
+    return store.entries.set(scope.id, ENTRY_PREFIX + ownKey, { bytes: () => bytes, size: bytes.length, cost: 1e-6 })
+  }
+  for (let from = COMPUTED; from < size; from += BATCH) {
+    await Promise.all(Array.from({ length: Math.min(BATCH, size - from) }, (_, n) => copy(from + n)))
   }
   const { entries } = await cache.stats(local)
   if (entries.count !== size) throw new Error(`The store holds ${entries.count} of ${size} entries`)
@@ -40,9 +57,8 @@ async function subjectOf(dir: string, size: number) {
   const store = disk(dir, { create: false })
   const { cache, task } = open(store)
   const reworded = open(store, 2).task
-  /** Spread over the whole store. */
-  const inputAt = (index: number) => (index % SAMPLED) * Math.floor(size / SAMPLED)
-  const inputs = Array.from({ length: SAMPLED }, (_, index) => inputAt(index))
+  const inputAt = (index: number) => index % COMPUTED
+  const inputs = Array.from({ length: COMPUTED }, (_, index) => index)
   const reasons = await Promise.all(inputs.map(async (input) => (await reworded.explain(local, input)).reason))
   if (reasons.some((reason) => reason !== 'version_changed')) throw new Error('The entries are not as expected')
   const stored = await Promise.all(inputs.map(async (input) => (await task.lookup(local, input)).key as string))
@@ -52,7 +68,7 @@ async function subjectOf(dir: string, size: number) {
     'invalidate an entity': (index) => cache.invalidate(local, { entity: `order:${inputAt(index)}` }),
     'explain: prompt changed': (index) => reworded.explain(local, inputAt(index)),
     'explain: invalidated': (index) => reader.explain(local, inputAt(index)),
-    'explain by key': (index) => cache.admin.entry({ all: true }, stored[index % SAMPLED] as string),
+    'explain by key': (index) => cache.admin.entry({ all: true }, stored[inputAt(index)] as string),
     'list the first 50': async () => {
       for await (const _ of cache.admin.entries({ all: true }, { limit: 50 }));
     },

@@ -9,7 +9,7 @@ import type { Vault } from '../engine/vault.ts'
 import { discard, uploadedAt } from '../layers/artifact-parts.ts'
 import { finishErasures } from './erase.ts'
 import { judge, readEntry } from './validity.ts'
-import { allScopes, counter, DAY_MS, type ProgressOptions, vaultsOf, visitAll } from './walk.ts'
+import { counter, DAY_MS, type ProgressOptions, scopesFor, vaultsOf, visitAll } from './walk.ts'
 
 export interface UpkeepOptions extends ProgressOptions {
   /** This tenant alone. */
@@ -42,10 +42,7 @@ export async function gc(engine: Engine, options: UpkeepOptions): Promise<GcRepo
   const { tenant } = options
   const report = { entries: 0, artifacts: 0, decisions: 0, failures: 0, orphanedParts: 0, leftovers: 0, marks: 0 }
   const tick = counter(options)
-  for await (const vault of vaultsOf(
-    engine,
-    tenant === undefined ? await allScopes(engine) : [engine.scopes.of(tenant)],
-  )) {
+  for await (const vault of vaultsOf(engine, await scopesFor(engine, tenant))) {
     const job = { vault, report, tick }
     try {
       await collectEntries(job)

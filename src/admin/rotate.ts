@@ -5,7 +5,7 @@ import type { Engine } from '../engine/engine.ts'
 import { KeyWrapper, type MasterKey } from '../tenancy/master-key.ts'
 import type { Scope } from '../tenancy/scope.ts'
 import type { UpkeepOptions } from './gc.ts'
-import { allScopes, counter, visitAll } from './walk.ts'
+import { counter, scopesFor, visitAll } from './walk.ts'
 
 /** Both keys default to the cache's `masterKey`, so a cache that holds `[next, old]` needs neither. `null` is no key. */
 export interface RotateOptions extends UpkeepOptions {
@@ -22,7 +22,7 @@ export async function rotateKey(engine: Engine, options: RotateOptions): Promise
   checkOptions(options, ['from', 'to', 'tenant', 'onProgress'], 'admin.rotateKey()')
   const { authority } = engine.store
   const [from, to] = [wrapperOf(engine, options.from), wrapperOf(engine, options.to)]
-  const scopes = options.tenant === undefined ? await allScopes(engine) : [engine.scopes.of(options.tenant)]
+  const scopes = await scopesFor(engine, options.tenant)
 
   async function open(scope: Scope) {
     const held = await authority.secret(scope.id)

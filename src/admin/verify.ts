@@ -9,7 +9,7 @@ import { Vault } from '../engine/vault.ts'
 import type { Unopened } from '../tenancy/seal.ts'
 import { ERASURE_PREFIX } from './erase.ts'
 import type { UpkeepOptions } from './gc.ts'
-import { counter, scopeIds, scopeOf, visitAll } from './walk.ts'
+import { counter, scopeIds, scopeOf, tenantScope, visitAll } from './walk.ts'
 
 export interface Problem {
   /** Unset for shared entries, the cache's own records, and a key too damaged to name its tenant. */
@@ -42,7 +42,7 @@ export async function verify(engine: Engine, options: UpkeepOptions): Promise<Ve
   checkOptions(options, ['tenant', 'onProgress'], 'admin.verify()')
   const report: VerifyReport = { ok: true, checked: 0, damaged: 0, problems: [] }
   const tick = counter(options)
-  const ids = options.tenant === undefined ? await scopeIds(engine) : [engine.scopes.of(options.tenant).id]
+  const ids = options.tenant === undefined ? await scopeIds(engine) : [tenantScope(engine, options.tenant).id]
   const refusals: unknown[] = []
   for (const id of ids) {
     let tenant: string | undefined

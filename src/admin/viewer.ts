@@ -8,10 +8,10 @@ import { askerOf } from '../engine/run.ts'
 import type { Vault } from '../engine/vault.ts'
 import { captureKeyed } from '../key/keyable.ts'
 import { ANY_TASK } from '../tenancy/authorizer.ts'
-import { type Caller, checkTenant } from '../tenancy/caller.ts'
+import type { Caller } from '../tenancy/caller.ts'
 import { type Scope, SHARED_SCOPE, SYSTEM_SCOPE } from '../tenancy/scope.ts'
 import { equal } from '../value/equal.ts'
-import { allScopes, vaultsOf } from './walk.ts'
+import { allScopes, tenantScope, vaultsOf } from './walk.ts'
 
 /** Whose data the operator means: one tenant's, the shared entries, or all of these. */
 export type Whose = { readonly tenant: string } | { readonly shared: true } | { readonly all: true }
@@ -68,8 +68,7 @@ export function scopeNamed(engine: Engine, whose: Whose): Scope | undefined {
   if (kind !== 'tenant') {
     throw new SameworldError('invalid_target', "Say whose data: { tenant: 'acme' }, { shared: true } or { all: true }.")
   }
-  checkTenant(value, 'The tenant')
-  return engine.scopes.of(value)
+  return tenantScope(engine, value)
 }
 
 /** The name and value of an object's only field. */

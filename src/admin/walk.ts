@@ -1,9 +1,11 @@
 /** Goes through scopes and what they hold without holding up the process's other work. */
 import { SameworldError } from '../base/errors.ts'
 import { type Host, sleep } from '../base/host.ts'
+import { checkOption } from '../base/options.ts'
 import type { Engine } from '../engine/engine.ts'
 import { Vault } from '../engine/vault.ts'
 import type { EntryStore, Listed } from '../stores/types.ts'
+import { checkTenant } from '../tenancy/caller.ts'
 import { KeyWrapper } from '../tenancy/master-key.ts'
 import { type Scope, SHARED_SCOPE, SYSTEM_SCOPE } from '../tenancy/scope.ts'
 
@@ -84,6 +86,16 @@ export async function allScopes(engine: Engine): Promise<Scope[]> {
   return scopes.sort((a, b) => (a.tenant ?? '').localeCompare(b.tenant ?? '', 'en'))
 }
 
+export function tenantScope(engine: Engine, tenant: unknown): Scope {
+  checkTenant(tenant, 'The tenant')
+  return engine.scopes.of(tenant)
+}
+
+/** One tenant's scope or, without one, all. */
+export async function scopesFor(engine: Engine, tenant: string | undefined): Promise<Scope[]> {
+  return tenant === undefined ? allScopes(engine) : [tenantScope(engine, tenant)]
+}
+
 export async function* vaultsOf(engine: Engine, scopes: readonly Scope[]): AsyncGenerator<Vault> {
   for (const scope of scopes) {
     const vault = await Vault.open(engine, scope)
@@ -93,6 +105,7 @@ export async function* vaultsOf(engine: Engine, scopes: readonly Scope[]): Async
 
 /** Gives a function to call for each record handled. */
 export function counter({ onProgress }: ProgressOptions): () => void {
+  checkOption(onProgress === undefined || typeof onProgress === 'function', 'onProgress', 'a function')
   let done = 0
   return () => onProgress?.(++done)
 }

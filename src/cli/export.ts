@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { createWriteStream } from 'node:fs'
+import { createWriteStream, rmSync } from 'node:fs'
 import { rename, rm, stat } from 'node:fs/promises'
 import { pipeline } from 'node:stream/promises'
 import { type Command, Option } from 'commander'
@@ -42,7 +42,7 @@ async function run(file: string, flags: TransferFlags & { force?: true }): Promi
     return withProgress('Exported', (onProgress) => save(file, cache.admin.export(owner, { key, onProgress })))
   })
   await printResult(flags, { ...contents, file, protected: key !== null }, () => [
-    `Exported ${ownerOf(contents)} to ${file}: ${contentsOf(contents)}.`,
+    `Exported ${ownerOf(contents)} to ${file}: ${contentsOf(contents).join(', ')}.`,
     ...(key === null ? ['Whoever has the file can read it. To protect it, set SAMEWORLD_EXPORT_KEY.'] : []),
   ])
 }
@@ -62,6 +62,11 @@ async function save(file: string, bytes: AsyncGenerator<Uint8Array, Contents>): 
   async function* noting() {
     contents = yield* bytes
   }
+  function interrupted(signal: NodeJS.Signals): void {
+    rmSync(draft, { force: true })
+    process.kill(process.pid, signal)
+  }
+  process.once('SIGINT', interrupted).once('SIGTERM', interrupted)
   try {
     await pipeline(noting, createWriteStream(draft, { mode: 0o600, flush: true, highWaterMark: 2 ** 20 }))
     await rename(draft, file)

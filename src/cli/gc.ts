@@ -24,10 +24,13 @@ async function run(flags: Flags & { retention?: number }): Promise<void> {
     return withProgress('Checked', (onProgress) => cache.admin.gc({ tenant, onProgress }))
   }
   const report = await withCache(flags, collect, { retention: () => retention })
-  const others = [
+  const removed = [
+    ...contentsOf(report),
     counted(report.orphanedParts, 'orphaned part'),
     counted(report.leftovers, 'leftover of an erasure', 'leftovers of erasures'),
     counted(report.marks, 'old mark'),
   ].filter((text) => !text.startsWith('0 '))
-  await printResult(flags, report, () => [`Removed ${[contentsOf(report), ...others].join(', ')}.`])
+  await printResult(flags, report, () => [
+    removed.length > 0 ? `Removed ${removed.join(', ')}.` : 'There was nothing to remove.',
+  ])
 }

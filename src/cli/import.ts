@@ -39,7 +39,7 @@ async function run(file: string, flags: TransferFlags): Promise<void> {
     { store },
   )
   await printResult(flags, report, () => [
-    `Imported ${ownerOf(report)}: ${contentsOf(report)}.`,
+    `Imported ${ownerOf(report)}: ${contentsOf(report).join(', ')}.`,
     ...(report.skipped > 0
       ? [`Left out ${counted(report.skipped, 'record')}: expired, or too large for the store.`]
       : []),

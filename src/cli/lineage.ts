@@ -4,7 +4,8 @@ import { checkOption } from '../base/options.ts'
 import { isArtifactRef } from '../engine/catalog.ts'
 import { type Listing, printListing } from './listing.ts'
 import { type Flags, keyFrom, storeCommand, whoseOf, withCache, withOwnerOptions } from './open.ts'
-import { evidenceOf, field, oneLine, ownerOf, printResult, shortKey, timeOf, versionsOf } from './print.ts'
+import { safeText } from './output/index.ts'
+import { evidenceOf, field, fitted, oneLine, ownerOf, printResult, shortKey, timeOf, versionsOf } from './print.ts'
 
 const DEPENDENTS: Listing<Dependent> = {
   columns: [
@@ -40,7 +41,7 @@ function run(name: string | undefined, flags: Flags & { entity?: string; artifac
     const given = name as string
     const target = given.includes('-') ? { id: given } : { key: await keyFrom(cache, whose, given) }
     const lineage = await cache.admin.lineage(whose, target)
-    await printResult(flags, lineage, () => treeOf(lineage))
+    await printResult(flags, lineage, () => treeOf(lineage).map(safeText).map(fitted))
   })
 }
 

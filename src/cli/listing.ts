@@ -1,5 +1,5 @@
 import { type Column, clip, jsonText, safeText, widthOf } from './output/index.ts'
-import { jsonable, write } from './print.ts'
+import { fitted, jsonable, write } from './print.ts'
 
 export interface Listing<T> {
   readonly columns: readonly (Column & { readonly cell: (item: T) => string })[]
@@ -29,7 +29,7 @@ async function printTable<T>(items: AsyncIterable<T>, { columns, none }: Listing
       const padding = ' '.repeat((widths[index] ?? 0) - widthOf(cell))
       return columns[index]?.align === 'right' ? padding + cell : cell + padding
     })
-    return `${clip(padded.join('  ').trimEnd(), process.stdout.columns || Infinity)}\n`
+    return `${fitted(padded.join('  ').trimEnd())}\n`
   }
   const flush = () => write(held.splice(0).map(lineOf).join(''))
   let listed = 0

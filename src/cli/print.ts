@@ -14,6 +14,9 @@ export async function write(text: string | Uint8Array): Promise<void> {
 
 export const printLines = (...lines: string[]) => write(lines.map((line) => `${safeText(line)}\n`).join(''))
 
+/** Cuts safe text to the terminal's width, where wrapping would break a layout. */
+export const fitted = (line: string) => clip(line, process.stdout.columns || Infinity)
+
 /** Prints the result as JSON, or else the lines. */
 export function printResult(flags: { json?: boolean }, result: unknown, lines: () => string[]): Promise<void> {
   return flags.json ? write(`${jsonText(jsonable(result))}\n`) : printLines(...lines())
@@ -63,8 +66,9 @@ export const counted = (amount: number, one: string, many = `${one}s`) =>
   `${count(amount)} ${amount === 1 ? one : many}`
 
 export function oneLine(value: unknown, columns: number): string {
-  const options = { depth: 4, breakLength: Infinity, compact: true, maxStringLength: columns, maxArrayLength: 20 }
-  return clip(safeText(inspect(value, options)), columns)
+  const options = { depth: 4, breakLength: Infinity, compact: true, maxStringLength: columns + 64, maxArrayLength: 20 }
+  // Whole hashes, as in an artifact's ref, would fill the line.
+  return clip(safeText(inspect(value, options).replace(/'([0-9a-f]{8})[0-9a-f]{56}'/g, "'$1…'")), columns)
 }
 
 /** Long values are cut, and say so. `--json` has them whole. */
@@ -83,12 +87,12 @@ export function evidenceOf(evidence: Evidence): string {
   return `artifact ${evidence.id} (${about.join(', ')})`
 }
 
-export function contentsOf(contents: Record<'entries' | 'artifacts' | 'decisions' | 'failures', number>): string {
+export function contentsOf(contents: Record<'entries' | 'artifacts' | 'decisions' | 'failures', number>): string[] {
   const { entries, artifacts, decisions, failures } = contents
   return [
     counted(entries, 'entry', 'entries'),
     counted(artifacts, 'artifact'),
     counted(decisions, 'decision'),
     counted(failures, 'failed run'),
-  ].join(', ')
+  ]
 }

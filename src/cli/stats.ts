@@ -6,8 +6,6 @@ import { type Flags, storeCommand, whoseOf, withCache, withOwnerOptions } from '
 import { table } from './output/index.ts'
 import { counted, ownerOf, printResult, sizeOf } from './print.ts'
 
-/** The busiest call sites, whose verdicts are given with their reasons. */
-const EXPLAINED = 10
 const TENANT = { title: 'tenant', maxWidth: 24 }
 const right = (...titles: string[]) => titles.map((title) => ({ title, align: 'right' as const }))
 
@@ -40,6 +38,7 @@ function holdingsOf(stats: Stats): string[] {
 function sitesOf({ sites, totals }: Stats): string[] {
   if (sites.length === 0) return ['No calls have been counted.']
   const busiest = sites.toSorted((a, b) => b.totals.calls - a.totals.calls)
+  const reasons = [...new Set(busiest.map((site) => site.assessment.reason))]
   const rows = busiest.map((site) => [
     ownerOf(site),
     site.task,
@@ -47,7 +46,7 @@ function sitesOf({ sites, totals }: Stats): string[] {
     site.totals.hitRate === null ? UNKNOWN : percent(site.totals.hitRate),
     dollars(site.totals.spentUsd),
     dollars(site.totals.netSavedUsd),
-    VERDICTS[site.assessment.verdict],
+    `${VERDICTS[site.assessment.verdict]} [${reasons.indexOf(site.assessment.reason) + 1}]`,
   ])
   const columns = [
     TENANT,
@@ -58,12 +57,12 @@ function sitesOf({ sites, totals }: Stats): string[] {
   return [
     ...table(columns, rows).split('\n'),
     '',
+    ...reasons.map((reason, index) => `[${index + 1}] ${reason}`),
+    '',
     `${counted(totals.calls, 'call')}: ${dollars(totals.spentUsd)} spent, ${dollars(totals.netSavedUsd)} saved.`,
     ...(totals.wouldHit > 0 ? [`In observe mode, hits would have saved ${dollars(totals.wouldSaveUsd)}.`] : []),
     ...(totals.prefixCalls > 0
       ? [`The providers' own prefix caches saved ${dollars(totals.prefixSavedUsd)} besides.`]
       : []),
-    '',
-    ...busiest.slice(0, EXPLAINED).map((site) => `${ownerOf(site)}, ${site.task}: ${site.assessment.reason}`),
   ]
 }

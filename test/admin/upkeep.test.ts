@@ -142,7 +142,12 @@ describe('verify', () => {
     await cache.close()
     for (const [path, content] of filesIn(dir)) {
       for (const [, sealed] of targets) {
-        for (let at = content.indexOf(sealed); at >= 0; at = content.indexOf(sealed, at + 1)) content[at + 40] ^= 1
+        for (
+          let at = content.indexOf(sealed.subarray(0, 64));
+          at >= 0;
+          at = content.indexOf(sealed.subarray(0, 64), at + 1)
+        )
+          content[at + 40] ^= 1
       }
       writeFileSync(path, content)
     }
@@ -238,4 +243,14 @@ describe('rotateKey', () => {
       [...before].filter(([place]) => place.startsWith('secret')),
     )
   })
+})
+
+it.each(['gc', 'verify', 'rotateKey'])('%s refuses bad options and reports its progress', async (call) => {
+  const { cache, fill } = shop()
+  await fill(acme)
+  await expect(cache.admin[call]({ tenant: '' })).rejects.toMatchObject({ code: 'invalid_caller' })
+  await expect(cache.admin[call]({ tennant: 'acme' })).rejects.toThrow(/Did you mean 'tenant'/)
+  const steps: number[] = []
+  await cache.admin[call]({ onProgress: (done) => steps.push(done) })
+  expect(steps.slice(0, 2)).toEqual([1, 2])
 })

@@ -116,7 +116,7 @@ it('goes from a listing to an entry, its lineage, its invalidation and its remov
 it("shows holdings and verdicts, and prints JSON that keeps a value's types", async () => {
   const { run, json } = session()
   expect((await run('stats')).out).toMatch(
-    /^acme +3 \(.*^acme +summarize +2 +50.00% +\$0.01\d* +\$0.01\d* +not enough data$/ms,
+    /^acme +3 \(.*^acme +summarize +2 +50.00% +\$0.01\d* +\$0.01\d* +not enough data \[1\]$.*^\[1\] \w/ms,
   )
   expect((await json('stats --tenant globex')).sites).toMatchObject([{ task: 'echo', totals: { calls: 1 } }])
   expect(await json('ls --task none')).toEqual([])

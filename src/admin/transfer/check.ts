@@ -1,7 +1,7 @@
 /** The first pass of an import. It reads the whole file, and changes nothing. */
 import { Buffer } from 'node:buffer'
 import { createHash, type Hash } from 'node:crypto'
-import type { Provenance } from '../../base/provenance.ts'
+import type { NestedRun, Provenance } from '../../base/provenance.ts'
 import { type ArtifactRecord, isArtifactRef } from '../../engine/catalog.ts'
 import { decodeEntry, type Entry, type Step } from '../../engine/entry.ts'
 import { ALL_MARK } from '../../engine/marks.ts'
@@ -68,7 +68,7 @@ function checkRun(run: Provenance, steps: readonly Step[], scope: Scope): void {
     insist(isRunId(each.id) && isKey(each.key) && isText(each.task) && isObject(each.owner) && isObject(each.versions))
     insist([each.producedAt, each.expiresAt ?? 0, each.durationMs, each.cost?.usd ?? 0].every(Number.isFinite))
     insist(each.entities.every(isText) && each.access.every(isText) && Array.isArray(each.evidence))
-    insist(each.nested.every(({ id }) => isRunId(id)))
+    insist(each.nested.every((child: NestedRun) => isRunId(child.id)))
   }
 }
 
