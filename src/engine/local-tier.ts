@@ -68,6 +68,7 @@ interface ScopeResidents {
 
 /** Maps, index nodes and names. */
 const RESIDENT_OVERHEAD = 900
+const LONGEST_REST = 64
 
 const sizeOf = (resident: Resident) => resident.entry.size + resident.known.size + RESIDENT_OVERHEAD
 
@@ -79,8 +80,12 @@ export class LocalTier {
   readonly #budget: number
   readonly #scopes = new Map<string, ScopeResidents>()
   readonly #byName = new Map<string, Resident>()
-  /** Kept between evictions, since a new iterator would walk over every deleted slot again. */
-  #hand = this.#byName.values()
+  /**
+   * Kept between evictions, since a new iterator would walk over every deleted slot again. Let go when it rests, since
+   * an iterator that is not advanced keeps every earlier table of its map alive.
+   */
+  #hand: Iterator<Resident, undefined> | undefined
+  #putsSinceEviction = 0
   #size = 0
 
   constructor(budget: number) {
@@ -104,6 +109,7 @@ export class LocalTier {
     known.add(resident)
     this.#byName.set(entryName, resident)
     this.#size += sizeOf(resident)
+    if (++this.#putsSinceEviction > LONGEST_REST) this.#hand = undefined
     while (this.#size > this.#budget) this.#advanceHand()
   }
 
@@ -138,8 +144,10 @@ export class LocalTier {
   }
 
   #advanceHand(): void {
+    this.#putsSinceEviction = 0
+    this.#hand ??= this.#byName.values()
     const resident = this.#hand.next().value
-    if (resident === undefined) this.#hand = this.#byName.values()
+    if (resident === undefined) this.#hand = undefined
     else if (resident.used) resident.used = false
     else this.drop(resident.entryName)
   }
