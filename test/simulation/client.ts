@@ -1,10 +1,11 @@
 // Makes calls, at the root or nested, and hands all that comes back to the model.
-import { type Basis, type Call, type Computation, combine, describe, type Who } from './facts.ts'
+import { type Basis, type Call, type Computation, combine, describe, nameOf, type Used, type Who } from './facts.ts'
+import { judgeError, judgeRefusal, sourceOf } from './failures.ts'
 import type { Model } from './model.ts'
 import { judgeDecision, judgeDelivery } from './promises.ts'
 import type { TaskPlan } from './schedule.ts'
 import type { Site } from './site.ts'
-import { isIntact, Planned, scribbleOn } from './values.ts'
+import { isIntact, scribbleOn } from './values.ts'
 
 export interface Asking {
   readonly site: Site
@@ -15,12 +16,6 @@ export interface Asking {
   readonly options?: { signal?: AbortSignal; refresh?: boolean; sample?: number }
   readonly leaves?: boolean
 }
-
-/** What a parent comes to rest on by using an answer. */
-type Used = Partial<Basis>
-
-const FAILED: Used = { flaw: 'a nested call failed' }
-const DENIED: Used = { flaw: 'a nested call was denied', personal: true }
 
 export async function ask(asking: Asking, task: TaskPlan, inputs: number[]): Promise<Used[]> {
   const { site, as, options } = asking
@@ -36,7 +31,7 @@ export async function ask(asking: Asking, task: TaskPlan, inputs: number[]): Pro
     results =
       inputs.length > 1 ? await handle.lookupMany(as, inputs, options) : [await handle.lookup(as, inputs[0], options)]
   } catch (error) {
-    return [judgeError(asking, task, error)]
+    return [judgeError(asking, calls[0] as Call, error)]
   }
   return results.map((result, index) => judgeResult(site, calls[index] as Call, result))
 }
@@ -73,7 +68,7 @@ export async function* read(asking: Asking, task: TaskPlan, input: number): Asyn
     // A replay's `ended` holds the chunks too, as copies of their own.
     yield judgeResult(site, call, await opened.ended)
   } catch (error) {
-    yield judgeError(asking, task, error)
+    yield judgeError(asking, call, error)
   }
 }
 
@@ -85,9 +80,6 @@ function begin({ site, who, nested, options }: Asking, task: TaskPlan, input: nu
   model.story?.push(`${nameOf(call)} begins`)
   return call
 }
-
-const nameOf = ({ who, place, task, input, began, nested }: Call) =>
-  `${nested ? 'nested ' : ''}call ${began}, ${task.name}(${input}) by ${who?.principal ?? 'a shared task'} on cache ${place.index},`
 
 function checkValue(site: Site, given: any, from: Computation, chunk: number): void {
   const value = site.received(given)
@@ -101,7 +93,7 @@ function judgeResult(site: Site, call: Call, result: any): Used {
   const { model } = site
   const { state, cache: status, reason, source, value } = result
   const values = value === undefined || value === null ? [] : [value].flat()
-  const from = model.computations[values[0]?.id ?? Number(/^#(\d+)$/.exec(source)?.[1])]
+  const from = model.computations[values[0]?.id] ?? sourceOf(model, result)
   model.story?.push(`${nameOf(call)} gets ${state} (${status}, ${reason}) from ${from ? `#${from.id}` : source}`)
   model.reach(`${call.task.kind} ${status}`)
   model.reach(`reason ${reason}`)
@@ -138,49 +130,4 @@ function noteHit(model: Model, call: Call, from: Computation): void {
   if (from.ended?.how === 'absent') model.reach('stored absence')
   if (from.rests.computations.length > 2) model.reach('deep hit')
   if (from.rests.rights.includes('raw')) model.reach('hit on an artifact')
-}
-
-/** A result that no computation made needs a cause. */
-function judgeRefusal(model: Model, call: Call, { state, source, cache, value }: any): Used {
-  const { task } = call
-  const isDecision = task.kind === 'decision'
-  if (cache === 'hit' || cache === 'stale') model.violate('Honest', 'a result with no answer was stored', nameOf(call))
-  if (state === 'found' && value === null) return { flaw: 'a nested result was empty' }
-  const hasCause =
-    state === 'denied'
-      ? model.reached.has('toggle')
-      : (source === task.name && task.timeout !== undefined) ||
-        (isDecision && ['authority', 'ledger', 'live', 'evidence'].includes(source) && isTroubled(model)) ||
-        (source === 'shared stream' && isTroubled(model))
-  if (!hasCause)
-    model.violate('Fails the right way', `a call was refused with no cause (${state})`, `${nameOf(call)} ${source}`)
-  return state === 'denied' ? DENIED : FAILED
-}
-
-const isTroubled = (model: Model) =>
-  model.disturbed < Infinity || model.invalidations.length > 0 || model.computations.some(({ rests }) => rests.flaw)
-
-function judgeError({ site, as, who, nested, options }: Asking, task: TaskPlan, error: any): Used {
-  const { model } = site
-  model.story?.push(`a call to ${task.name} by ${who?.principal} throws ${error?.code ?? error?.constructor?.name}`)
-  if (nested && as.signal?.aborted) return FAILED
-  if (error?.code === 'shared_target' && task.shared && options?.refresh) return FAILED
-  if (error instanceof Planned) {
-    const thrower = typeof error.by === 'number' ? model.computations[error.by] : undefined
-    const isOwn = thrower
-      ? thrower.task === task && (task.shared || thrower.who?.tenant === who?.tenant)
-      : who === undefined || error.by === who || error.by === options?.signal
-    if (!isOwn) model.violate('Isolated', "another call's abort or error spread", task.name)
-    return FAILED
-  }
-  // A running stream can tell its reader of a negative ending only by throwing.
-  if (task.kind === 'stream' && ['absent', 'incomplete', 'upstream_unavailable', 'denied'].includes(error?.code)) {
-    model.reach(`stream threw ${error.code}`)
-    const from = model.computations[Number(/^#(\d+)$/.exec(error.result?.source)?.[1])]
-    if (from?.ended?.how === 'absent') return from.rests
-    if (!isTroubled(model)) model.violate('Fails the right way', 'a stream broke with no cause', error.message)
-    return error.code === 'denied' ? DENIED : FAILED
-  }
-  model.violate('Fails the right way', 'a call threw', String(error?.stack ?? error))
-  return FAILED
 }

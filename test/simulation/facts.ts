@@ -57,6 +57,9 @@ export interface Basis {
   readonly personal?: boolean
 }
 
+/** What a parent comes to rest on by using an answer. */
+export type Used = Partial<Basis>
+
 export interface Call {
   readonly task: TaskPlan
   readonly input: number
@@ -115,3 +118,6 @@ function union<T>(some: readonly T[], more: readonly T[] | undefined): readonly 
 }
 
 export const describe = ({ task, input, id }: Computation) => `${task.name}(${input}) #${id}`
+
+export const nameOf = ({ who, place, task, input, began, nested }: Call) =>
+  `${nested ? 'nested ' : ''}call ${began}, ${task.name}(${input}) by ${who?.principal ?? 'a shared task'} on cache ${place.index},`

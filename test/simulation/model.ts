@@ -1,5 +1,6 @@
 // The record of a run, against which promises.ts judges each answer. It knows nothing of clocks, stamps or keys.
 import { type Call, type Computation, Histories, type Invalidation, type Moment } from './facts.ts'
+import type { World } from './schedule.ts'
 import type { Process, Scheduler } from './scheduler.ts'
 
 export type Rule =
@@ -34,17 +35,28 @@ export class Model {
   violation: Violation | undefined
   /** The first event after which a repeated computation can be right, other than an invalidation or a failed run. */
   disturbed: Moment = Infinity
+  readonly #hasDeadline: boolean
   readonly #scheduler: Scheduler
   readonly #answered = new Map<Process, Moment>()
   #moment = 0
 
-  constructor(scheduler: Scheduler, tells: boolean) {
+  constructor(world: World, scheduler: Scheduler, tells: boolean) {
+    this.#hasDeadline = world.deadline !== undefined
     this.#scheduler = scheduler
     this.story = tells ? [] : undefined
   }
 
   get time(): number {
     return this.#scheduler.time
+  }
+
+  /** Whether a store has failed, or may have been too slow for its deadline. */
+  get hasStoreTrouble(): boolean {
+    return this.reached.has('store fault') || (this.#hasDeadline && this.reached.has('time passed'))
+  }
+
+  hasReached(...features: string[]): boolean {
+    return features.some((feature) => this.reached.has(feature))
   }
 
   now(): Moment {

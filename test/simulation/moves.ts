@@ -169,7 +169,7 @@ class Maker {
 
   #useArtifact(): Trouble {
     const use = (action: 'put' | 'get'): Move => ({ do: action, cache: this.#cache(), as: this.#caller(), text: 0 })
-    const how = this.#random.pick(['fail', 'corrupt'])
+    const how = this.#random.pick(['fail', 'corrupt'] as const)
     const damage: Trouble = [{ do: 'break', process: 0, role: 'artifacts', how, calls: 1 }]
     const between = this.#random.pick([[], [use('put')], [this.#erase()], this.#revoke('secret'), damage])
     return [use('put'), { do: 'run' }, ...between, use('get')]

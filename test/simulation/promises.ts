@@ -101,7 +101,7 @@ export function judgeDecision(model: Model, { call, from, basis }: Delivery, isR
     wrong('the policy has changed')
   if (!model.wasGranted(call, 'approval')) wrong('recheck would have refused')
   if (basis.stale) wrong('it rests on a stale value')
-  if (!isRecorded && !model.reached.has('erase') && !model.reached.has('lose clock')) wrong('it is not in the ledger')
+  if (!isRecorded && !model.hasReached('erase', 'lose clock')) wrong('it is not in the ledger')
   for (const invalidation of model.invalidations) {
     if ((invalidation.acknowledged?.at ?? Infinity) > made) continue
     if (basis.computations.some((part) => outdates(invalidation, part))) wrong('its evidence changed while it was made')

@@ -19,7 +19,7 @@ interface Timer {
   readonly fire: () => void
 }
 
-const START = Date.UTC(2027, 0, 1)
+export const START = Date.UTC(2027, 0, 1)
 const MOST_STEPS = 20_000
 
 /** Resolves once every microtask has run and Node has reported the rejections that nobody handled. */

@@ -172,7 +172,8 @@ export class Stores {
         continue
       }
       fault.calls--
-      this.#model.disturb(`${role} ${fault.how}`)
+      this.#model.disturb('store fault')
+      this.#model.reach(`${role} ${fault.how}`)
       return fault.how
     }
     return undefined
