@@ -84,7 +84,7 @@ try {
   const measurements: Measurement[] = []
   for (const name of Object.keys(subjects[0]?.jobs ?? {})) {
     const contenders = subjects.map((subject) => ({ name: subject.name, run: (n: number) => subject.jobs[name]?.(n) }))
-    measurements.push(await measure({ name, input: (index) => index, contenders, batch: 5, rounds: 15, target: 0.67 }))
+    measurements.push(await measure({ name, input: (index) => index, contenders, batch: 5, rounds: 31, target: 0.67 }))
   }
   report('A large disk store beside a small one', measurements)
   for (const { close } of subjects) await close()

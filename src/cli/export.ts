@@ -39,7 +39,7 @@ async function run(file: string, flags: TransferFlags & { force?: true }): Promi
   if (existing && !flags.force) throw new SameworldError('invalid_option', `${file} exists. Add --force to replace it.`)
   const contents = await withCache(flags, async (cache) => {
     const owner = flags.shared ? { shared: true as const } : (flags.tenant ?? (await onlyTenant(cache)))
-    return withProgress('Exported', (onProgress) => save(file, cache.admin.export(owner, { key, onProgress })))
+    return withProgress('Read', (onProgress) => save(file, cache.admin.export(owner, { key, onProgress })))
   })
   await printResult(flags, { ...contents, file, protected: key !== null }, () => [
     `Exported ${ownerOf(contents)} to ${file}: ${contentsOf(contents).join(', ')}.`,

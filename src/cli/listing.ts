@@ -7,7 +7,8 @@ export interface Listing<T> {
   readonly none: string
 }
 
-/** So many rows are held back, to learn how wide the columns should be. */
+/** The first rows are held back, to learn how wide the columns should be: so many, and for so long at most. */
+const FIRST_MS = 200
 const FIRST_ROWS = 50
 
 /** Prints items as they come, as a table or as one JSON array. */
@@ -31,14 +32,19 @@ async function printTable<T>(items: AsyncIterable<T>, { columns, none }: Listing
     })
     return `${fitted(padded.join('  ').trimEnd())}\n`
   }
-  const flush = () => write(held.splice(0).map(lineOf).join(''))
+  const take = () => held.splice(0).map(lineOf).join('')
   let listed = 0
+  let mayHold = true
+  setTimeout(() => {
+    mayHold = false
+    if (listed > 0 && held.length > 0) process.stdout.write(take())
+  }, FIRST_MS).unref()
   for await (const item of items) {
     const cells = columns.map(({ cell, maxWidth = Infinity }) => clip(safeText(cell(item)), maxWidth))
     for (const [index, cell] of cells.entries()) widths[index] = Math.max(widths[index] ?? 0, widthOf(cell))
     held.push(cells)
-    if (++listed >= FIRST_ROWS) await flush()
+    if (++listed >= FIRST_ROWS || !mayHold) await write(take())
   }
-  if (listed > 0) await flush()
+  if (listed > 0) await write(take())
   else process.stderr.write(`${none}\n`)
 }

@@ -41,16 +41,16 @@ export async function* exportScope(
   async function* counted(items: AsyncIterable<Item>) {
     for await (const item of items) {
       tally(contents, item)
-      tick()
+      if (item.kind !== 'entry') tick()
       yield item
     }
   }
-  yield* writeExport(wrapperOf(engine, options.key), scope, counted(itemsOf(vault)))
+  yield* writeExport(wrapperOf(engine, options.key), scope, counted(itemsOf(vault, tick)))
   return contents
 }
 
 /** Runs that finish after the export began are left out, since what they rest on may have been passed already. */
-async function* itemsOf(vault: Vault): AsyncGenerator<Item> {
+async function* itemsOf(vault: Vault, tick: () => void): AsyncGenerator<Item> {
   const { engine, scope, clock } = vault
   const names = listEntryStore(engine.store.entries, scope, ENTRY_PREFIX)
   yield* otherRecordsOf(vault)
@@ -61,6 +61,7 @@ async function* itemsOf(vault: Vault): AsyncGenerator<Item> {
     yield { kind: 'run', record }
   }
   yield* visit(engine.host, names, async ({ name }): Promise<Item | undefined> => {
+    tick()
     const stored = await readEntry(vault, name.slice(ENTRY_PREFIX.length))
     if (typeof stored !== 'object') return undefined
     const { entry } = stored
