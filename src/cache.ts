@@ -1,5 +1,6 @@
 import { type Admin, createAdmin } from './admin/index.ts'
 import { type Inspection, inspection } from './admin/inspection.ts'
+import { listRecords } from './admin/records.ts'
 import { tenantViewer } from './admin/viewer.ts'
 import type { Duration } from './base/duration.ts'
 import { SameworldError } from './base/errors.ts'
@@ -10,7 +11,7 @@ import { attachEconomics } from './economics/live.ts'
 import { Engine, type Mode } from './engine/engine.ts'
 import { type InvalidateOptions, type InvalidationTarget, invalidate } from './engine/invalidate.ts'
 import type { LedgerRecord } from './engine/ledger.ts'
-import { type LedgerFilter, readLedger } from './engine/ledger-query.ts'
+import type { LedgerFilter } from './engine/ledger-query.ts'
 import type { Run } from './engine/run.ts'
 import { captureKeyed } from './key/keyable.ts'
 import { type DefineDecision, decisionLayer } from './layers/decision.ts'
@@ -55,7 +56,7 @@ export interface Cache<C extends Caller = AnyCaller> extends Inspection<C | Run>
   readonly admin: Admin
   /** Call it once your own write is visible. It rejects if the invalidation was not recorded. */
   invalidate(caller: C | Run, target: InvalidationTarget, options?: InvalidateOptions): Promise<void>
-  /** The tenant's decisions and its partial and failed runs, oldest first. */
+  /** The tenant's decisions and its partial and failed runs, oldest first, less those with other `varyBy` values. */
   ledger(caller: C | Run, filter?: LedgerFilter): Promise<LedgerRecord[]>
   /** Returns a function that removes the listener. With `tenant`, it hears that tenant's events alone. */
   on(listener: Listener, options?: { readonly tenant?: string }): () => void
@@ -84,7 +85,7 @@ export function createCacheOn<C extends Caller = AnyCaller>(host: Host, options:
     ...inspection((caller: C | Run) => tenantViewer(engine, caller)),
     admin: createAdmin(engine),
     invalidate: (caller, target, given) => invalidate(engine, caller, target, given),
-    ledger: (caller, filter = {}) => readLedger(engine, caller, filter),
+    ledger: async (caller, filter = {}) => listRecords(tenantViewer(engine, caller, true), filter),
     on: (listener, given = {}) => engine.events.on(boundListener(listener, given)),
     close: () => engine.close(),
   }

@@ -3,7 +3,6 @@ import { SameworldError } from '../base/errors.ts'
 import type { Provenance } from '../base/provenance.ts'
 import type { Engine } from '../engine/engine.ts'
 import type { Step } from '../engine/entry.ts'
-import { mayInspect } from '../engine/ledger-query.ts'
 import { askerOf } from '../engine/run.ts'
 import type { Vault } from '../engine/vault.ts'
 import { captureKeyed } from '../key/keyable.ts'
@@ -26,7 +25,8 @@ export interface Viewer {
   maySee(run: Provenance, steps: readonly Step[]): Promise<boolean>
 }
 
-export function tenantViewer(engine: Engine, callerOrRun: unknown): Viewer {
+/** With `tenantWide`, a caller that lacks a `varyBy` field speaks for the whole tenant, as an audit needs. */
+export function tenantViewer(engine: Engine, callerOrRun: unknown, tenantWide = false): Viewer {
   const { caller, tenant, parent } = askerOf(engine, callerOrRun)
   // What is stored changes with no invalidation, so nothing computed from it can be shown to be current.
   parent?.trace.spoil('nested_unstored', { personal: true })
@@ -35,15 +35,25 @@ export function tenantViewer(engine: Engine, callerOrRun: unknown): Viewer {
     vaults: () => vaultsOf(engine, [engine.scopes.of(tenant)]),
     admit: (task = ANY_TASK) => engine.authorizer.demand(caller, task, 'inspect'),
     allows: async (task, access) => engine.authorizer.allows(caller, task, 'inspect', access),
-    maySee: async (run, steps) => isOwn(caller, run) && mayInspect(engine, caller, { ...run, steps }),
+    maySee: async (run, steps) => isOwn(caller, run, tenantWide) && mayInspect(engine, caller, run, steps),
   }
 }
 
 /** A run that varies by caller is that caller's alone, whatever `authorize` says of its task. */
-function isOwn(caller: Caller, { owner }: Provenance): boolean {
-  return Object.entries(owner.varyBy ?? {}).every(([field, value]) =>
-    equal(captureKeyed(Reflect.get(caller, field), `caller.${field}`).value, value),
-  )
+function isOwn(caller: Caller, { owner }: Provenance, tenantWide: boolean): boolean {
+  return Object.entries(owner.varyBy ?? {}).every(([field, value]) => {
+    const own = captureKeyed(Reflect.get(caller, field), `caller.${field}`).value
+    return (tenantWide && own === undefined) || equal(own, value)
+  })
+}
+
+/** A record shows the inputs of its nested runs, so the caller must be allowed each of their tasks as well. */
+async function mayInspect(engine: Engine, caller: Caller, root: Provenance, steps: readonly Step[]): Promise<boolean> {
+  const runs = [root, ...steps.map((step) => step.provenance)]
+  for (const { task, access } of new Map(runs.map((run) => [JSON.stringify([run.task, run.access]), run])).values()) {
+    if (!(await engine.authorizer.allows(caller, task, 'inspect', access))) return false
+  }
+  return true
 }
 
 export function operatorViewer(engine: Engine, whose: Whose): Viewer {

@@ -4,7 +4,7 @@ import type { ProviderEvent } from './provider-events.ts'
 import type { Change, Reason } from './reasons.ts'
 import type { CacheStatus, State } from './results.ts'
 
-/** One for every call to a task, nested ones too. */
+/** One for every call to a task, nested ones too, except those under a background refresh or audit. */
 export interface LookupEvent {
   readonly type: 'lookup'
   readonly tenant: string | undefined
@@ -37,6 +37,14 @@ export interface RefreshEvent {
   readonly key: string
   readonly stored: boolean
   readonly reason: Reason | undefined
+  readonly spentUsd: number
+}
+
+/** Money that no caller's lookup accounts for: a request that passed through, or work that outlived its call. */
+export interface SpendEvent {
+  readonly type: 'spend'
+  readonly tenant: string
+  readonly task: string
   readonly spentUsd: number
 }
 
@@ -93,6 +101,7 @@ export interface WarningEvent {
 export type CacheEvent =
   | LookupEvent
   | RefreshEvent
+  | SpendEvent
   | ArtifactEvent
   | InvalidateEvent
   | EraseEvent

@@ -59,6 +59,7 @@ export class Meter {
     else if (event.type === 'erase') this.#take(event.tenant)
     else if (event.type === 'audit') countAudit(this.#tallyOf(event.tenant, event.task).counts, event)
     else if (event.type === 'prefix') countPrefix(this.#tallyOf(event.tenant, event.task).counts, event)
+    else if (event.type === 'spend') this.#tallyOf(event.tenant, event.task).counts.spentUsd += event.spentUsd
     else if (event.type === 'refresh') countBackground(this.#tallyOf(ownerOf(event), event.task).counts, event.spentUsd)
     else if (event.type === 'prefix_break') {
       const { cause, path, message, lostTokens, lostUsd = null } = event

@@ -11,6 +11,7 @@ import { Flight, hasLandedSince, type Outcome } from './flight.ts'
 import { accepts, isWorthJoining, offerChunks } from './join.ts'
 import { awaitTurn } from './lease.ts'
 import { produce } from './produce.ts'
+import { reportSpend } from './report.ts'
 import { ENTRY_PREFIX, POINTER_PREFIX } from './shelf.ts'
 import { isHit, judgeFound, verifyStored } from './verify.ts'
 
@@ -150,7 +151,13 @@ async function lead(call: Call, joinable: boolean, work: (flight: Flight) => Pro
   const flight = new Flight(call, joinable, work)
   if (flight.feed) void offerChunks(call, flight)
   call.computed = true
-  call.outcome = await flight.wait(call)
+  try {
+    call.outcome = await flight.wait(call)
+  } catch (error) {
+    // The caller has left, but the work may go on for others and is paid for all the same.
+    call.engine.background.add(flight.done.then(({ spentUsd }) => reportSpend(call, spentUsd)))
+    throw error
+  }
   call.computed = !call.outcome.reused
   call.spentUsd += call.outcome.spentUsd
   return call.outcome

@@ -9,13 +9,15 @@ export interface ArtifactRecord {
   /** Its parts are named by `partName`. */
   readonly object: string
   readonly parts: number
-  /** When it was last put, or cited by a decision. */
+  /** When it was last put, or cited by a decision; with no retention, up to an hour later. */
   readonly keptFrom: number
   /** By the retention in force at `keptFrom`. */
   readonly expiresAt: number | undefined
   /** A read found it corrupt, so the next put of the same bytes replaces it. */
   readonly damaged?: true
 }
+
+const UNLIMITED_STEP_MS = 3_600_000
 
 export const partName = (object: string, index: number) => `${object}-${index}`
 
@@ -38,8 +40,11 @@ export function keptFromNow(vault: Vault, now: number): Pick<ArtifactRecord, 'ke
 export function keepArtifact(vault: Vault, id: string, now: number): Promise<ArtifactRecord | undefined> {
   const kept = keptFromNow(vault, now)
   const extend = (record: ArtifactRecord | undefined) => {
-    if (record === undefined || record.keptFrom >= now) return record
-    return record.expiresAt === undefined && kept.expiresAt === undefined ? record : { ...record, ...kept }
+    if (record === undefined) return record
+    // With no retention in force the time matters only to one set later, so it is not worth a write on every use.
+    const isUnlimited = record.expiresAt === undefined && kept.expiresAt === undefined
+    if (!isUnlimited) return record.keptFrom >= now ? record : { ...record, ...kept }
+    return record.keptFrom >= now ? record : { ...record, keptFrom: now + UNLIMITED_STEP_MS }
   }
   return vault.update(ARTIFACT_PREFIX + id, extend, { durable: true })
 }

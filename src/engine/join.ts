@@ -28,7 +28,8 @@ export async function accepts(call: Call, flight: Flight, { entry, personal, sta
     if (entry.validAt === undefined || (await markChanges(call, entry)).length > 0) return false
   }
   const { expiresAt = Infinity } = entry.provenance
-  if (expiresAt < call.now && !stale && flight.started < call.began) return false
+  // A call that has been reading the stream was cleared as it went, and cannot start again.
+  if (expiresAt < call.now && !stale && !call.streaming && flight.started < call.began) return false
   return (await basisChanges(call, entry.provenance.access, entry.dependencies))?.length === 0
 }
 

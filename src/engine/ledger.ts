@@ -34,7 +34,7 @@ export interface LedgerRecord extends Provenance {
 }
 
 /** As cheap to lose as the quickest entry. */
-const FAILURE_COST_USD = 1e-6
+export const FAILURE_COST_USD = 1e-6
 
 function recordOf(vault: Vault, entry: Entry, captured: boolean, reason: Reason | undefined): LedgerRecord {
   const { provenance, state, source } = entry
@@ -57,9 +57,7 @@ export async function recordDecision(
   const name = DECISION_PREFIX + id
   const retention = engine.retentionOf(scope)
   try {
-    if (retention !== Infinity) {
-      await Promise.all(evidence.filter(isArtifactRef).map((ref) => keepArtifact(vault, ref.id, producedAt)))
-    }
+    await Promise.all(evidence.filter(isArtifactRef).map((ref) => keepArtifact(vault, ref.id, producedAt)))
     const sealed = vault.seal(name, recordOf(vault, entry, captured, reason))
     const options = { durable: true, budgeted: true, lifetime: finite(retention) }
     return await engine.store.authority.swap(scope.id, name, undefined, sealed, options)

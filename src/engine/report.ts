@@ -4,11 +4,25 @@ import type { Trace } from './trace.ts'
 
 /** `status` is unset when the call threw before it had an answer. */
 export function report(call: Call, beganAt: number): void {
-  const { engine, task, served, outcome } = call
+  const { engine } = call
   call.unlink()
   call.options.batch?.pass(call)
   if (call.parent) informParent(call, call.parent.trace)
-  if (!engine.events.active) return
+  if (isUnderBackground(call)) reportSpend(call, call.spentUsd)
+  else if (engine.events.active) reportLookup(call, beganAt)
+}
+
+export function reportSpend({ engine, tenant, task }: Call, spentUsd: number): void {
+  if (spentUsd > 0) engine.events.emit({ type: 'spend', tenant, task: task.name, spentUsd })
+}
+
+/** Nobody asked for such a call, so it must not count towards a hit rate. */
+function isUnderBackground({ parent }: Call): boolean {
+  return parent !== undefined && (parent.call.inBackground || isUnderBackground(parent.call))
+}
+
+function reportLookup(call: Call, beganAt: number): void {
+  const { engine, task, served, outcome } = call
   const provenance = (served ?? outcome?.entry)?.provenance
   engine.events.emit({
     type: 'lookup',

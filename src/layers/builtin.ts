@@ -10,7 +10,7 @@ import { mark } from '../engine/invalidate.ts'
 import { entityMark } from '../engine/marks.ts'
 import { askerOf, Run } from '../engine/run.ts'
 import type { Task } from '../engine/task.ts'
-import type { Vault } from '../engine/vault.ts'
+import { Vault } from '../engine/vault.ts'
 import type { Scope } from '../tenancy/scope.ts'
 import { type Definition, defineTask, VALUE_OPTIONS } from './definition.ts'
 import { defineStream, type StreamDefinition } from './stream.ts'
@@ -33,6 +33,13 @@ export function vaultOf(run: Run): Vault | undefined {
   return Run.frameOf(run)?.call.vault
 }
 
+/** Books what an upstream call cost: to the computation that made it, or else as an event of its own. */
+export function spend(engine: Engine, callerOrRun: unknown, site: { tenant: string; task: string }, usd: number): void {
+  const trace = Run.frameOf(callerOrRun)?.trace
+  if (trace) trace.spend(usd)
+  else engine.events.emit({ type: 'spend', tenant: site.tenant, task: site.task, spentUsd: usd })
+}
+
 /** Invalidates entities that the integration itself names, without asking `authorize`. */
 export function invalidateOwn(engine: Engine, scope: Scope, entities: readonly string[]): Promise<void> {
   return mark(engine, scope, entities.map(entityMark))
@@ -46,6 +53,11 @@ export async function passThrough(engine: Engine, callerOrRun: unknown, task: st
   const { caller, tenant, parent } = askerOf(engine, callerOrRun)
   parent?.trace.spoil('nested_unstored', { personal: true })
   await engine.authorizer.demand(caller, task, 'read')
+  if (engine.mode !== 'off') {
+    // The tenant's counts are sealed, so it needs a key even if nothing of it is ever cached.
+    const opening = Vault.openOrCreate(engine, engine.scopes.of(tenant), parent?.call.epoch)
+    engine.background.add(opening.catch((error) => engine.survive(error, 'authority', tenant)))
+  }
   engine.events.emit({
     type: 'lookup',
     tenant,

@@ -59,6 +59,8 @@ export function measure(event: CacheEvent, sites: SiteLabels, record: Recorder):
     case 'refresh':
       add('refreshes', 1, { stored: String(event.stored) })
       break
+    case 'spend':
+      break
     case 'audit':
       add('audits', 1, { finding: event.finding })
       break

@@ -72,12 +72,14 @@ function regExpOf(text: string): RegExp {
   return Object.assign(new RegExp(source.join('/'), flags), { lastIndex: Number(lastIndex) })
 }
 
+// Fake timers replace the global with a subclass. Its instances count as dates, and their copies are real ones.
+const RealDate = Date
 define(
   'Date',
   Date.prototype,
   'number',
   (date) => Date.prototype.getTime.call(date),
-  (time) => new Date(time),
+  (time) => new RealDate(time),
 )
 define(
   'URL',
@@ -123,6 +125,7 @@ export function kindOf(value: object): Kind | undefined {
 function kindByPrototype(prototype: object): Kind | undefined {
   const known = byPrototype.get(prototype)
   if (known) return known
+  if (prototype === Date.prototype) return byName.get('Date')
   // The same built-in from another realm, such as a vm context or a test runner's sandbox.
   const type: unknown = prototype.constructor
   if (typeof type !== 'function' || type.prototype !== prototype) return undefined

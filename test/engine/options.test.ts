@@ -1,6 +1,6 @@
 import { createCache, local, memory } from 'sameworld'
 import { lowerCase, trim } from 'sameworld/normalize'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { z } from 'zod'
 import { realHost } from '../../src/base/host.ts'
 import { createCacheOn } from '../../src/cache.ts'
@@ -225,4 +225,14 @@ test('a listener can be bound to a tenant or removed, and one that throws breaks
   stop()
   expect(await task(w.b, 2)).toBe(3)
   expect(heard).toEqual([w.b.tenant])
+})
+
+test('dates are keyed and stored under fake timers, and time follows them', async () => {
+  vi.useFakeTimers()
+  onTestFinished(() => void vi.useRealTimers())
+  const task = createCache().derived('task', { ttl: '1m', compute: (at: Date) => at })
+  await task(local, new Date(5))
+  expect(await task.lookup(local, new Date(5))).toMatchObject({ cache: 'hit', value: new Date(5) })
+  vi.advanceTimersByTime(60_000)
+  expect((await task.lookup(local, new Date(5))).reason).toBe('expired')
 })

@@ -28,6 +28,17 @@ describe('cost', () => {
     expect(of('prefix')).toMatchObject([{ tenant: 'acme', task: 'anthropic.messages', ...tokens, savedUsd }])
   })
 
+  it('is in the statistics of a tenant whose requests all pass through', async () => {
+    const { ask, upstream, cache } = await setUp({ economics: { staleCost: 3 } })
+    upstream.respond = withUsage({ input_tokens: 100, output_tokens: 10 })
+    await ask(claude('a'), { ...MESSAGES, headers: { 'cache-control': 'no-store' } })
+    const [site] = (await cache.stats({ tenant: 'acme' })).sites
+    expect(site).toMatchObject({
+      economics: { staleCost: 3 },
+      totals: { passedThrough: 1, spentUsd: expect.closeTo(45e-5, 9) },
+    })
+  })
+
   it('is unset for an unknown model, and follows the snapshot behind a deployment’s name', async () => {
     const { ask, upstream, of } = await setUp()
     await ask(chat({ model: 'llama-next' }))

@@ -110,6 +110,15 @@ export const decisions: Cases = {
     assert.equal(world.runs, 2)
   },
 
+  async "a user's decisions are in their own ledger and the tenant's, not another user's"(w) {
+    const rules = { versions: { code: 1 }, live: () => ({ policy: 1 }), compute: (n) => n, recheck: () => true }
+    const decide = w.cache.decision('decide', { ...rules, varyBy: ['principal'] })
+    const [one, two] = [w.caller('a', { principal: 1 }), w.caller('a', { principal: 2 })]
+    await Promise.all([decide(one, 1), decide(two, 2)])
+    const inputs = async (caller) => (await w.cache.ledger(caller)).map((record) => record.input).sort()
+    assert.deepEqual([await inputs(one), await inputs(two), await inputs(w.a)], [[1], [2], [1, 2]])
+  },
+
   async 'the ledger keeps each decision with its policy and the inputs under it'(w) {
     const { decide } = refunds(w)
     const { provenance } = await decide.lookup(w.a, 'order 1')

@@ -83,6 +83,27 @@ export const faithful: Cases = {
     assert.deepEqual(await embed.many(w.a, []), [])
   },
 
+  async 'money is counted when the caller that spent it has left, and under a background refresh'(w) {
+    const held = hold()
+    const child = w.task((_, run) => held.pass().then(() => run.cost({ usd: 1 }) ?? 1), { ttl: '1m' }, w.cache, 'child')
+    const leaving = new AbortController()
+    const left = assert.rejects(child(w.a, 1, { signal: leaving.signal }))
+    await held.reached
+    const parent = w.task((n, run) => child(run, n), { staleFor: '1h' })
+    const stayed = parent(w.a, 1)
+    await w.quiet()
+    leaving.abort()
+    await left
+    held.release()
+    await stayed
+    w.advance(61_000)
+    is(await parent.lookup(w.a, 1), 'stale')
+    await w.cache.close()
+    const spent = w.events.filter((event) => event.spentUsd > 0)
+    assert.deepEqual(spent, Array(2).fill({ type: 'spend', tenant: w.a.tenant, task: 'child', spentUsd: 1 }))
+    assert.equal(w.events.filter((event) => event.type === 'lookup' && event.task === 'child').length, 2)
+  },
+
   async 'money is counted once, through nesting, joining and hits'(w) {
     const child = w.task((_, run) => run.cost({ usd: 1 }) ?? 1, {}, w.cache, 'child')
     const parent = w.task((n, run) => run.cost({ usd: 2 }) ?? child(run, n))

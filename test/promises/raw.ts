@@ -63,6 +63,15 @@ export const raw: Cases = {
     assert.equal(await careless(w.a, 1), 'evidence')
   },
 
+  async 'a retention set later still keeps the evidence of the decisions that it keeps'(w) {
+    const ref = await w.cache.raw.put(w.a, 'cited')
+    w.advance(9 * 86_400_000)
+    const rules = { versions: { code: 1 }, live: () => ({ policy: 1 }), recheck: () => true }
+    await w.cache.decision('decide', { ...rules, compute: (_, run) => w.cache.raw.get(run, ref) })(w.a, 1)
+    w.advance(2 * 86_400_000)
+    assert.equal(text(await w.process({ retention: () => '10d' }).raw.get(w.a, ref)), 'cited')
+  },
+
   async 'retention ends an artifact, but not before the decision that cites it'(w) {
     const cache = w.process({ retention: () => '10d' })
     const [cited, idle] = [await cache.raw.put(w.a, 'cited'), await cache.raw.put(w.a, 'idle')]

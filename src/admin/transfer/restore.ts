@@ -2,7 +2,7 @@
 import { SameworldError } from '../../base/errors.ts'
 import { ARTIFACT_PREFIX, type ArtifactRecord, retainedUntil } from '../../engine/catalog.ts'
 import { encodeEntry } from '../../engine/entry.ts'
-import { DECISION_PREFIX, FAILURE_PREFIX, type LedgerRecord } from '../../engine/ledger.ts'
+import { DECISION_PREFIX, FAILURE_COST_USD, FAILURE_PREFIX, type LedgerRecord } from '../../engine/ledger.ts'
 import { ENTRY_PREFIX, finite, recomputeCost } from '../../engine/shelf.ts'
 import type { Vault } from '../../engine/vault.ts'
 import { discard, upload } from '../../layers/artifact-parts.ts'
@@ -14,9 +14,6 @@ import type { ImportReport } from './import.ts'
 import { type Item, noContents, tally } from './items.ts'
 
 type ItemOf<Kind> = Extract<Item, { kind: Kind }>
-
-/** As cheap to lose as the quickest entry. */
-const FAILURE_COST_USD = 1e-6
 
 export async function restore(vault: Vault, items: AsyncGenerator<Item>, tick: () => void): Promise<ImportReport> {
   const report = { ...noContents(vault.scope.tenant), skipped: 0 }

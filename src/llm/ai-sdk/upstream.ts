@@ -1,7 +1,9 @@
 /** The model's side of a call: what is sent, what it cost, and what of the reply is the caller's alone. */
+
 import { denied, type Negative } from '../../base/results.ts'
 import type { Call } from '../../engine/call.ts'
 import { Run } from '../../engine/run.ts'
+import { spend } from '../../layers/builtin.ts'
 import { isDenial, unsent } from '../fetch/record.ts'
 import { ageOf, forwarded, HIT, withStatus } from '../fetch/replies.ts'
 import type { HeaderMap } from '../fetch/types.ts'
@@ -59,7 +61,7 @@ export async function book(exchange: Exchange, answer: Traffic, callerOrRun: unk
     if (trace && usd !== undefined) trace.nestedUsd = (trace.nestedUsd ?? 0) + usd
     return
   }
-  if (usd !== undefined) trace?.spend(usd)
+  if (usd !== undefined) spend(site.engine, callerOrRun, exchange, usd)
   if ('embeddings' in answer) return
   const { inputTokens, readTokens, writtenTokens } = usage
   const savedUsd = name === undefined ? undefined : prices.prefixSaving(seller, name, usage)

@@ -1,3 +1,4 @@
+import { noteEconomics } from '../../economics/live.ts'
 import type { Engine } from '../../engine/engine.ts'
 import type { Task } from '../../engine/task.ts'
 import { builtinStream, builtinTask } from '../../layers/builtin.ts'
@@ -14,12 +15,16 @@ export class Tasks {
   readonly batch: (name: string) => Task
 
   constructor(engine: Engine, { definition, task = 'fetch' }: Settings) {
+    const noted = (name: string) => {
+      noteEconomics(engine, name, definition.economics)
+      return definition
+    }
     // `record` has judged the answer by the time that it ends, and says so itself if it is not whole.
     this.single = remembered((name) =>
-      builtinStream(engine, name, { ...definition, compute: record, complete: () => true, same: saySame }),
+      builtinStream(engine, name, { ...noted(name), compute: record, complete: () => true, same: saySame }),
     )
     this.batch = remembered((name) =>
-      builtinTask(engine, name, { ...definition, computeMany: embedMisses, same: areSameVector }),
+      builtinTask(engine, name, { ...noted(name), computeMany: embedMisses, same: areSameVector }),
     )
     // So that a bad option is refused now, and not at the first request.
     this.single(task)
