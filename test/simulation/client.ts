@@ -1,6 +1,6 @@
 // Makes calls, at the root or nested, and hands all that comes back to the model.
 import { type Basis, type Call, type Computation, combine, describe, nameOf, type Used, type Who } from './facts.ts'
-import { judgeError, judgeRefusal, sourceOf } from './failures.ts'
+import { judgeError, judgeRefusal, NO_RESULT, sourceOf } from './failures.ts'
 import type { Model } from './model.ts'
 import { judgeDecision, judgeDelivery } from './promises.ts'
 import type { TaskPlan } from './schedule.ts'
@@ -56,6 +56,7 @@ export async function* read(asking: Asking, task: TaskPlan, input: number): Asyn
       yield { ...basis, stale: basis.stale || opened.cache === 'stale' }
       if (leaves) {
         model.disturb('reader left')
+        if (nested) model.reach(NO_RESULT)
         // A replay is whole before it is read, so only a running stream is cut short by leaving it.
         if (opened.provenance === undefined) yield { flaw: 'a nested stream was left' }
         return

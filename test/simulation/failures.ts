@@ -4,6 +4,9 @@ import { type Call, type Computation, describe, nameOf, type Used } from './fact
 import type { Model } from './model.ts'
 import { Planned } from './values.ts'
 
+/** Nothing can tell what such a call rested on, so its parent's result is for the parent's own caller alone. */
+export const NO_RESULT = 'nested call with no result'
+
 const FAILED: Used = { flaw: 'a nested call failed' }
 const DENIED: Used = { flaw: 'a nested call was denied', personal: true }
 
@@ -16,6 +19,7 @@ export function sourceOf(model: Model, result: any): Computation | undefined {
 export function judgeRefusal(model: Model, call: Call, { state, source, cache, value }: any): Used {
   if (cache === 'hit' || cache === 'stale') model.violate('Honest', 'a result with no answer was stored', nameOf(call))
   if (state === 'found' && value === null) return { flaw: 'a nested result was empty' }
+  if (call.nested) model.reach(NO_RESULT)
   if (!hasCause(model, call, source)) {
     model.violate('Fails the right way', `a call was refused with no cause (${state})`, `${nameOf(call)} by ${source}`)
   }
@@ -39,8 +43,8 @@ function hasCause(model: Model, { task }: Call, source: string): boolean {
     // A joiner that has had chunks cannot start again when the rest of the stream turns out not to be for it.
     case 'shared stream':
       return (
-        model.hasReached('toggle', 'redefine', 'retune', 'authorize threw', 'unsettled call') ||
-        model.computations.some(({ rests }) => rests.personal || rests.flaw?.startsWith('a nested'))
+        model.hasReached('toggle', 'redefine', 'retune', 'authorize threw', 'unsettled call', NO_RESULT) ||
+        model.computations.some((each) => each.rests.personal || each.task.kind === 'decision')
       )
     default:
       return source === task.name && timedOut

@@ -1,4 +1,4 @@
-// Long runs of the simulation.
+// Long runs of the simulation. A seed names the same schedule only while the engine takes the same steps.
 //   --schedules N   how many seeds to run (10,000)      --from N   the first of them (0)
 //   --seed N        run one seed and tell its story     --file F   the same for a schedule in a JSON file
 //   --reached       list how often each feature and fault was reached

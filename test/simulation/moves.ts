@@ -1,6 +1,6 @@
 // Makes the moves of a run. Each run has only a few kinds of trouble, so that those few meet often.
 import type { Random } from './random.ts'
-import type { CallMove, Move, TaskPlan, TimedMove, World } from './schedule.ts'
+import type { CallMove, Move, Role, TaskPlan, TimedMove, World } from './schedule.ts'
 
 const HOLDS = ['compute', 'compute', 'compute', 'reply', 'apply', 'entries', 'set', 'mark', 'swap', 'p0', 'p1', 'read']
 /** Moves that matter most while a computation is under way. */
@@ -129,6 +129,8 @@ class Maker {
   fittingTroubles(): Trouble[] {
     const troubles: Trouble[] = []
     if (this.#has('ttl') || this.#has('timeout')) troubles.push([this.#wait()])
+    // A process's own time counts only when the authority's cannot be had.
+    if (this.#has('ttl') && this.#world.skew) troubles.push([this.#breakStore('authority')])
     if (this.#has('maxLag')) troubles.push([this.call(), this.#invalidate()])
     if (this.#has('shared')) troubles.push([this.#invalidate()])
     if (this.#has('label')) troubles.push(this.#revoke('secret'))
@@ -156,10 +158,9 @@ class Maker {
     return { do: 'invalidate', cache: this.#cache(), ...(!byOperator && { as: this.#caller() }), target }
   }
 
-  #breakStore(): Move {
+  #breakStore(role: Role = this.#random.pick(['authority', 'entries'])): Move {
     const random = this.#random
     const { caches, deadline, sabotage } = this.#world
-    const role = random.pick(['authority', 'entries'])
     const mayHang = deadline || sabotage === 'stores hang with no deadline'
     const failure = random.pick(['fail', 'unanswered', mayHang ? 'hang' : 'fail', mayHang ? 'hang' : 'fail'])
     const how = role === 'entries' ? random.pick([failure, failure, 'stale', 'corrupt', 'misplaced']) : failure

@@ -84,4 +84,8 @@ export const regressions: Record<string, Schedule> = {
       call('A1', 'a'),
     ],
   },
+  "a stream's joiner reads to the end when the authority fails and the process's time is behind": {
+    world: { caches: [0], visibility: 'local', skew: -86_400_000, tasks: [{ name: 'a', kind: 'stream', ttl: 100 }] },
+    moves: [call('A1', 'a'), call('A1', 'a'), { do: 'break', process: 0, role: 'authority', how: 'fail', calls: 99 }],
+  },
 }
