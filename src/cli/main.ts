@@ -12,12 +12,16 @@ import * as invalidate from './invalidate.ts'
 import * as lineage from './lineage.ts'
 import * as ls from './ls.ts'
 import * as rotateKey from './rotate-key.ts'
+import * as serve from './serve.ts'
 import * as show from './show.ts'
 import * as stats from './stats.ts'
+import * as token from './token.ts'
+import * as ui from './ui.ts'
 import * as verify from './verify.ts'
 
 /** Each imports what it needs only when it runs, so that starting is quick. */
 const COMMANDS = {
+  'Serve a cache:': [serve, token, ui],
   'Look into a cache:': [stats, ls, show, explain, lineage],
   'Look after it:': [invalidate, erase, gc, verify, rotateKey, exportCommand, importCommand],
   'Before you cache:': [analyze],

@@ -74,7 +74,7 @@ const explainRequest = operation({
     const { proxy, identity } = asking
     if (proxy === undefined) throw new Refusal(501, 'no_proxy', 'Only a gateway that proxies can explain a request.')
     const whose = whoseOf(asking, query)
-    if (!('tenant' in whose)) throw new Refusal(400, 'invalid_request', 'Give `tenant`: whose request it would be.')
+    if (!('tenant' in whose)) throw new Refusal(400, 'invalid_option', 'Give `tenant`: whose request it would be.')
     const request = {
       path,
       headers: Object.fromEntries(Object.entries(headers).map(([header, value]) => [header.toLowerCase(), value])),

@@ -1,6 +1,5 @@
 /** The HTTP API under /api/. It needs no proxy, so it can be served over any store. */
 import { type Context, Hono } from 'hono'
-import type { z } from 'zod'
 import { checkOption, checkOptions } from '../../base/options.ts'
 import { type Cache, engineOf } from '../../cache.ts'
 import { textOf } from '../../llm/fetch/question.ts'
@@ -8,6 +7,8 @@ import { parseJson } from '../../llm/providers/json.ts'
 import { readBody } from '../body.ts'
 import { checkHost, checkSameSite } from '../browsers.ts'
 import { badToken, isSameSecret, isToken, Tokens } from '../identity/tokens.ts'
+import { failureFields, type Log, levelOf } from '../log.ts'
+import { checked } from '../options.ts'
 import { Refusal, refusalOf } from '../refusal.ts'
 import { ACTION_OPERATIONS } from './actions.ts'
 import { ENTRY_OPERATIONS } from './entries.ts'
@@ -20,6 +21,8 @@ export interface ApiOptions {
   readonly operatorToken?: string | undefined
   /** Names by which it is reached, besides `localhost` and IP addresses. `*` stands for any. */
   readonly hosts?: readonly string[] | undefined
+  /** Gets a record for each request that is refused or fails. */
+  readonly log?: Log | undefined
 }
 
 export const OPERATIONS = [...ACTION_OPERATIONS, ...STATS_OPERATIONS, ...ENTRY_OPERATIONS]
@@ -36,12 +39,12 @@ export function checkOperatorToken(token: unknown, subject: string): void {
 export const bearerOf = (authorization: string | undefined) => /^bearer +(\S+)$/i.exec(authorization ?? '')?.[1]
 
 export function createApi(cache: Cache, options: ApiOptions = {}, proxy?: ProxyLink): Hono {
-  checkOptions(options, ['operatorToken', 'hosts'], 'createApi()')
-  const { operatorToken, hosts = [] } = options
+  checkOptions(options, ['operatorToken', 'hosts', 'log'], 'createApi()')
+  const { operatorToken, hosts = [], log } = options
   checkOperatorToken(operatorToken, 'operatorToken')
   const engine = engineOf(cache)
   const tokens = new Tokens(cache)
-  const limits = { maxBytes: BODY_BYTES + (proxy?.maxBodyBytes ?? 0), timeout: BODY_TIMEOUT_MS }
+  const limits = { maxBytes: BODY_BYTES + (proxy?.limits.maxBytes ?? 0), timeout: BODY_TIMEOUT_MS }
 
   async function identify({ req }: Context): Promise<Identity> {
     const bearer = bearerOf(req.header('authorization'))
@@ -49,11 +52,11 @@ export function createApi(cache: Cache, options: ApiOptions = {}, proxy?: ProxyL
     if (operatorToken !== undefined && isSameSecret(bearer, operatorToken)) return { role: 'operator' }
     const key = isToken(bearer) ? undefined : bearer
     const tenant = await (key ? proxy?.tenantOfKey(key, req.query('upstream')) : tokens.tenantOf(bearer))
-    if (tenant === undefined) throw badToken()
+    if (tenant === undefined) throw key && proxy ? unknownKey() : badToken()
     return { role: 'tenant', tenant, key }
   }
 
-  const app = new Hono().onError(failureOf)
+  const app = new Hono().onError((error) => failureOf(error, log))
   app.use('/api/*', ({ req }, next) => {
     const { host } = new URL(req.url)
     checkHost(host, hosts)
@@ -65,8 +68,8 @@ export function createApi(cache: Cache, options: ApiOptions = {}, proxy?: ProxyL
     app.on(body ? 'POST' : 'GET', `/api${path}`, async (c) => {
       const identity = await identify(c)
       if (operation.operatorOnly && identity.role !== 'operator') throw operatorOnly()
-      const asked = parsed(query, { ...c.req.query(), ...c.req.param() }, 'query')
-      const given = body && parsed(body, parseJson(textOf(await readBody(c.req.raw, limits))), 'JSON body')
+      const asked = checked(query, { ...c.req.query(), ...c.req.param() }, 'The query')
+      const given = body && checked(body, parseJson(textOf(await readBody(c.req.raw, limits))), 'The JSON body')
       return c.json(await run({ cache, engine, proxy, identity }, asked, given), 200, PRIVATE)
     })
   }
@@ -76,14 +79,16 @@ export function createApi(cache: Cache, options: ApiOptions = {}, proxy?: ProxyL
   return app
 }
 
-function parsed<Type extends z.ZodType>(type: Type, given: unknown, part: string): z.output<Type> {
-  const { data, error } = type.safeParse(given)
-  if (error === undefined) return data
-  const faults = error.issues.slice(0, 3).map(({ path, message }) => [...path.slice(0, 1), message].join(': '))
-  throw new Refusal(400, 'invalid_request', `The ${part} is wrong. ${faults.join('. ').slice(0, 500)}.`)
-}
-
-export function failureOf(error: unknown): Response {
-  const { status, code, message, headers } = refusalOf(error)
+export function failureOf(error: unknown, log?: Log): Response {
+  const refusal = refusalOf(error)
+  const { status, code, message, headers } = refusal
+  log?.({ time: Date.now(), level: levelOf(status), event: 'api', status, ...failureFields(refusal) })
   return Response.json({ error: { code, message } }, { status, headers: { ...headers, ...PRIVATE } })
 }
+
+const unknownKey = () =>
+  new Refusal(
+    401,
+    'invalid_token',
+    'This is no token, and no key that its provider accepts. For a key that is new here, add ?upstream=NAME.',
+  )

@@ -4,6 +4,7 @@ import type { Cache } from '../../cache.ts'
 import type { Engine } from '../../engine/engine.ts'
 import type { Explanation } from '../../engine/explain.ts'
 import type { HeaderMap } from '../../llm/fetch/types.ts'
+import type { BodyLimits } from '../body.ts'
 import { Refusal } from '../refusal.ts'
 
 /** A tenant is known by a token, or by the provider key that it brought. */
@@ -19,7 +20,7 @@ export interface RequestToExplain {
 /** What the API needs of the proxy, where there is one. */
 export interface ProxyLink {
   readonly upstreams: readonly { readonly name: string; readonly provider: string; readonly holdsKey: boolean }[]
-  readonly maxBodyBytes: number
+  readonly limits: BodyLimits
   /** The tenant of a provider key that its provider accepts. */
   tenantOfKey(key: string, upstream: string | undefined): Promise<string | undefined>
   explain(request: RequestToExplain, tenant: string, key: string | undefined): Promise<Explanation[]>
@@ -69,7 +70,7 @@ export function whoseOf({ identity }: Asking, { tenant, shared }: Named): Whose 
     if (shared || (tenant ?? identity.tenant) !== identity.tenant) throw operatorOnly()
     return { tenant: identity.tenant }
   }
-  if (shared && tenant !== undefined) throw new Refusal(400, 'invalid_request', 'Give `tenant` or `shared`, not both.')
+  if (shared && tenant !== undefined) throw new Refusal(400, 'invalid_option', 'Give `tenant` or `shared`, not both.')
   return tenant !== undefined ? { tenant } : shared ? { shared: true } : { all: true }
 }
 

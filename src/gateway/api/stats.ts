@@ -70,7 +70,7 @@ const getSite = operation({
   query: queryOf({ since, task: name }),
   reply: shapes.site,
   async run(asking, query) {
-    if ('all' in whoseOf(asking, query)) throw new Refusal(400, 'invalid_request', 'Give `tenant` or `shared`.')
+    if ('all' in whoseOf(asking, query)) throw new Refusal(400, 'invalid_option', 'Give `tenant` or `shared`.')
     const [site] = await sitesOf(viewerOf(asking, query), { since: query.since, task: query.task })
     if (site === undefined) throw notFound('such call site')
     return site

@@ -1,5 +1,6 @@
 import { Buffer } from 'node:buffer'
 import { LRUCache } from 'lru-cache'
+import { scopeOf } from '../../admin/walk.ts'
 import { andThen, type MaybePromise } from '../../base/maybe.ts'
 import type { Engine } from '../../engine/engine.ts'
 import { erasedError, Vault } from '../../engine/vault.ts'
@@ -15,17 +16,18 @@ export class Records<T extends object> {
   }
 
   /** Names must differ between scopes. */
-  get(scope: Scope, name: string): MaybePromise<T | undefined> {
-    return andThen(this.#engine.store.authority.get(scope.id, name), (sealed) => {
+  get(scopeId: string, name: string): MaybePromise<T | undefined> {
+    return andThen(this.#engine.store.authority.get(scopeId, name), (sealed) => {
       if (sealed === undefined) return undefined
       const known = this.#opened.get(name)
-      return known && Buffer.compare(known.sealed, sealed) === 0 ? known.record : this.#open(scope, name, sealed)
+      return known && Buffer.compare(known.sealed, sealed) === 0 ? known.record : this.#open(scopeId, name, sealed)
     })
   }
 
-  async #open(scope: Scope, name: string, given: Uint8Array): Promise<T | undefined> {
+  async #open(scopeId: string, name: string, given: Uint8Array): Promise<T | undefined> {
     const sealed = Uint8Array.from(given)
-    const record = (await Vault.open(this.#engine, scope))?.unseal<T>(name, sealed)
+    const scope = await scopeOf(this.#engine, scopeId)
+    const record = scope && (await Vault.open(this.#engine, scope))?.unseal<T>(name, sealed)
     if (typeof record !== 'object') return undefined
     this.#opened.set(name, { sealed, record })
     return record

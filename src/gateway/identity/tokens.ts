@@ -1,14 +1,14 @@
 import { createHash, randomBytes, timingSafeEqual } from 'node:crypto'
+import { allScopes, vaultsOf } from '../../admin/walk.ts'
 import { type Duration, optionalDuration } from '../../base/duration.ts'
 import { SameworldError } from '../../base/errors.ts'
 import { andThen, type MaybePromise } from '../../base/maybe.ts'
 import { checkOption, checkOptions } from '../../base/options.ts'
 import { engineOf } from '../../cache.ts'
 import type { Engine } from '../../engine/engine.ts'
-import { Vault } from '../../engine/vault.ts'
+import type { Vault } from '../../engine/vault.ts'
 import { sha256 } from '../../key/encode.ts'
 import { checkTenant } from '../../tenancy/caller.ts'
-import { SYSTEM_SCOPE } from '../../tenancy/scope.ts'
 import { Refusal } from '../refusal.ts'
 import { createVault, Records } from './records.ts'
 
@@ -30,10 +30,12 @@ export interface TokenOptions {
 
 const TOKEN_PREFIX = 'g/token/'
 const ID_LENGTH = 16
+/** It names the scope that holds its hash. */
+const TENANT_TOKEN = /^sameworld-([0-9a-f]{32})-[\w-]{43}$/
 
 /** The operator's tokens start alike, so that neither kind is ever taken for a provider's key. */
 export const isToken = (text: string) => text.startsWith('sameworld-')
-export const newToken = () => `sameworld-${randomBytes(32).toString('base64url')}`
+export const newToken = (start = '') => `sameworld-${start}${randomBytes(32).toString('base64url')}`
 
 export function isSameSecret(given: string, expected: string): boolean {
   const digest = (text: string) => createHash('sha256').update(text).digest()
@@ -43,7 +45,7 @@ export function isSameSecret(given: string, expected: string): boolean {
 export const badToken = () =>
   new Refusal(401, 'invalid_token', 'The token is unknown, expired or revoked. `sameworld token create` makes one.')
 
-/** Tenants' tokens. The store holds their hashes, and is asked at every use. */
+/** Tenants' tokens. Each one's hash is sealed in its tenant's scope, so erasure ends it, and is read at every use. */
 export class Tokens {
   readonly #engine: Engine
   readonly #records: Records<TokenInfo>
@@ -63,10 +65,9 @@ export class Tokens {
     checkOption(ttl !== 0, 'ttl', 'longer than 0')
     this.checkAuthority()
     const lifetime = ttl === Infinity ? undefined : ttl
-    const token = newToken()
+    const vault = await createVault(this.#engine, this.#engine.scopes.of(tenant))
+    const token = newToken(`${vault.scope.id}-`)
     const hash = sha256(token)
-    await createVault(this.#engine, this.#engine.scopes.of(tenant))
-    const vault = await createVault(this.#engine, SYSTEM_SCOPE)
     const createdAt = vault.clock.now
     const info = { id: hash.slice(0, ID_LENGTH), tenant, label, createdAt, expiresAt: lifetime && createdAt + lifetime }
     await vault.update(TOKEN_PREFIX + hash, () => info, { durable: true, lifetime })
@@ -75,29 +76,33 @@ export class Tokens {
 
   /** Oldest first. */
   async list(): Promise<TokenInfo[]> {
-    const vault = await Vault.open(this.#engine, SYSTEM_SCOPE)
     const tokens: TokenInfo[] = []
-    for await (const { record } of vault?.list<TokenInfo>(TOKEN_PREFIX) ?? []) {
-      if (typeof record === 'object') tokens.push(record)
-    }
+    for await (const { info } of this.#stored('')) tokens.push(info)
     return tokens.sort((a, b) => a.createdAt - b.createdAt)
   }
 
   /** Once it resolves, no process admits the token. */
   async revoke(id: string): Promise<TokenInfo> {
     checkOption(/^[0-9a-f]{16}$/.test(id), "A token's id", '16 characters, as `sameworld token list` shows')
-    const vault = await Vault.open(this.#engine, SYSTEM_SCOPE)
-    for await (const { name, record } of vault?.list<TokenInfo>(TOKEN_PREFIX + id) ?? []) {
-      if (typeof record !== 'object') continue
-      await vault?.update(name, () => undefined, { durable: true })
-      return record
+    for await (const { vault, name, info } of this.#stored(id)) {
+      await vault.update(name, () => undefined, { durable: true })
+      return info
     }
     throw new SameworldError('not_found', `There is no token ${id}. \`sameworld token list\` shows them.`)
   }
 
   tenantOf(token: string): MaybePromise<string | undefined> {
-    if (!isToken(token) || this.#engine.store.authority.lossy) return undefined
-    return andThen(this.#records.get(SYSTEM_SCOPE, TOKEN_PREFIX + sha256(token)), (info) => info?.tenant)
+    const scopeId = TENANT_TOKEN.exec(token)?.[1]
+    if (scopeId === undefined || this.#engine.store.authority.lossy) return undefined
+    return andThen(this.#records.get(scopeId, TOKEN_PREFIX + sha256(token)), (info) => info?.tenant)
+  }
+
+  async *#stored(idPrefix: string): AsyncGenerator<{ vault: Vault; name: string; info: TokenInfo }> {
+    for await (const vault of vaultsOf(this.#engine, await allScopes(this.#engine))) {
+      for await (const { name, record } of vault.list<TokenInfo>(TOKEN_PREFIX + idPrefix)) {
+        if (typeof record === 'object') yield { vault, name, info: record }
+      }
+    }
   }
 
   checkAuthority(): void {

@@ -1,0 +1,124 @@
+import { readFile } from 'node:fs/promises'
+import { type Command, InvalidArgumentError, Option } from 'commander'
+import { checkOption } from '../base/options.ts'
+import type { Config } from '../gateway/config.ts'
+import type { Log } from '../gateway/log.ts'
+import type { Store } from '../stores/types.ts'
+import {
+  hostsFor,
+  type ListenFlags,
+  listenOn,
+  OPERATOR_TOKEN,
+  operatorTokenOf,
+  signInLine,
+  untilStopped,
+  withListenOptions,
+} from './listen.ts'
+import { fileError, openStore, type StoreFlags, withCache, withStoreOptions } from './open.ts'
+
+interface ServeFlags extends StoreFlags, ListenFlags {
+  readonly upstream?: Readonly<Record<string, string>>
+  readonly mode?: Config['mode']
+  readonly config?: string
+}
+
+export function register(program: Command): void {
+  const command = program.command('serve').description("cache any client's model calls, behind one base URL")
+  withListenOptions(withStoreOptions(command), 4100)
+    .option('--upstream <name=url>', 'the origin that /NAME maps to; may be repeated', addUpstream)
+    .addOption(new Option('--mode <mode>', "the cache's mode").choices(['on', 'observe', 'replay', 'off']))
+    .option('--config <file>', 'a JSON file of upstreams, limits and rules for each route')
+    .addHelpText('after', `\nThe operator's token is read from ${OPERATOR_TOKEN}, or else made for the run.`)
+    .action(run)
+}
+
+function addUpstream(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, name, url] = /^([^=]+)=(.+)$/.exec(text) ?? []
+  if (name && url) return { ...earlier, [name]: url }
+  throw new InvalidArgumentError('Give NAME=URL, as in ollama=http://127.0.0.1:11434.')
+}
+
+async function run(flags: ServeFlags): Promise<void> {
+  const [{ configOf, upstreamsIn }, { createGateway, proxyOf }] = await Promise.all([
+    import('../gateway/config.ts'),
+    import('../gateway/app.ts'),
+  ])
+  const read = configOf(await configText(flags.config), flags.config ?? 'The config')
+  const config = { ...read, mode: flags.mode ?? read.mode }
+  const { mode, version, retention, maxBytes, maxBytesPerTenant, drainFor, log, ...given } = config
+  const options = {
+    ...given,
+    upstreams: upstreamsIn(config, flags.upstream ?? {}, process.env),
+    hosts: given.hosts ?? hostsFor(flags.host),
+    operatorToken: await operatorTokenOf(given.operatorToken),
+    log: log === 'off' ? undefined : logTo(process.stdout, log),
+  }
+  const store = await storeOf(flags, { maxBytes, maxBytesPerTenant })
+  await withCache(
+    flags,
+    async (cache) => {
+      const gateway = createGateway(cache, options)
+      await gateway.ready()
+      const stopped = untilStopped()
+      const { url, close } = await listenOn(gateway, flags)
+      const lines = [
+        `sameworld is listening on ${url}. Give a client one of these:`,
+        '',
+        ...(proxyOf(gateway)?.upstreams ?? []).map((upstream) => `  ${lineToPaste(url, upstream)}`),
+        '',
+        signInLine(url, options.operatorToken, given.operatorToken),
+      ]
+      process.stderr.write(`${lines.join('\n')}\n`)
+      await stopped
+      process.stderr.write('Finishing the requests under way. A second signal ends them.\n')
+      await close(drainFor)
+    },
+    { store, mode, version, retention: retention === undefined ? undefined : () => retention },
+  )
+}
+
+async function configText(file: string | undefined): Promise<string> {
+  if (file === undefined) return '{}'
+  return readFile(file, 'utf8').catch((cause) => Promise.reject(fileError(`The config ${file} cannot be read`, cause)))
+}
+
+async function storeOf(flags: StoreFlags, budgets: Pick<Config, 'maxBytes' | 'maxBytesPerTenant'>): Promise<Store> {
+  if (flags.store === undefined) return (await import('../stores/disk/index.ts')).disk(flags.dir, budgets)
+  const isUnset = Object.values(budgets).every((budget) => budget === undefined)
+  checkOption(isUnset, 'maxBytes and maxBytesPerTenant', 'left out with --store: they limit a directory')
+  return openStore(flags, true)
+}
+
+const BASE_URLS: Record<string, string> = {
+  openai: 'OPENAI_BASE_URL',
+  anthropic: 'ANTHROPIC_BASE_URL',
+  gemini: 'GOOGLE_GEMINI_BASE_URL',
+}
+
+function lineToPaste(url: string, { name, provider, holdsKey }: { name: string; provider: string; holdsKey: boolean }) {
+  const line = `export ${BASE_URLS[provider]}=${url}/${name}${provider === 'openai' ? '/v1' : ''}`
+  return holdsKey ? `${line}  # with a key from: sameworld token create TENANT` : line
+}
+
+const LEVELS = ['info', 'warn', 'error']
+const LOG_DELAY_MS = 20
+const LOG_BACKLOG_BYTES = 8 * 2 ** 20
+
+/** One JSON line for each record, written in batches. A reader that falls far behind loses lines, and is told. */
+function logTo(output: NodeJS.WriteStream, least: string): Log {
+  const levels = LEVELS.slice(LEVELS.indexOf(least))
+  let lines: string[] = []
+  let lost = 0
+  function flush(): void {
+    if (output.writableLength > LOG_BACKLOG_BYTES) lost += lines.length
+    else {
+      if (lost > 0) lines.unshift(JSON.stringify({ time: Date.now(), level: 'warn', event: 'log_lost', count: lost }))
+      output.write(`${lines.join('\n')}\n`)
+      lost = 0
+    }
+    lines = []
+  }
+  return (record) => {
+    if (levels.includes(record.level) && lines.push(JSON.stringify(record)) === 1) setTimeout(flush, LOG_DELAY_MS)
+  }
+}

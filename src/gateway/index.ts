@@ -1,0 +1,6 @@
+export { type ApiOptions, createApi } from './api/index.ts'
+export { createGateway, type Gateway } from './app.ts'
+export { dashboard } from './dashboard/index.ts'
+export type { TokenInfo, TokenOptions } from './identity/tokens.ts'
+export type { Log, LogRecord } from './log.ts'
+export type { GatewayOptions, Rules, UpstreamOptions } from './options.ts'
