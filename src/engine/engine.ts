@@ -84,7 +84,7 @@ export class Engine {
     this.mode = settings.mode
     this.version = settings.version
     this.authorizer = new Authorizer(settings.authorize)
-    this.keyring = new Keyring(authority, settings.masterKey)
+    this.keyring = new Keyring(authority, settings.masterKey, (work) => this.background.add(work))
     this.background = new Background(settings.waitUntil)
     this.joinable = flightsOn(entriesIdentity)
     this.#retention = settings.retention

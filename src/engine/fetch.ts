@@ -2,6 +2,7 @@
 
 import { type Call, NO_CHANGES } from './call.ts'
 import { change } from './changes.ts'
+import type { Entry } from './entry.ts'
 import { ENTRY_PREFIX, openEntry, readSealed } from './shelf.ts'
 import { Vault } from './vault.ts'
 
@@ -27,11 +28,17 @@ export async function fetchFromStore(call: Call): Promise<void> {
   const entry = openEntry(vault.key, name, sealed)
   if (typeof entry === 'string') {
     if (call.found === undefined) call.changes = [change(entry === 'corrupt' ? 'corrupt' : 'clock_lost')]
-  } else if (entry.provenance.id !== call.found?.provenance.id) {
+  } else if (supersedes(entry, call.found)) {
     call.found = entry
     call.changes = NO_CHANGES
     call.stale = false
   }
+}
+
+/** A store that lags may still hold the predecessor of what this process has. */
+function supersedes(entry: Entry, found: Entry | undefined): boolean {
+  if (found === undefined || entry.validAt?.epoch !== found.validAt?.epoch) return true
+  return entry.provenance.id !== found.provenance.id && entry.provenance.producedAt >= found.provenance.producedAt
 }
 
 /** Reads the clock and its key. When that fails, `call.bypass` says why. */

@@ -2,6 +2,7 @@ import { hasCode, messageOf, SameworldError } from '../base/errors.ts'
 import type { InvalidateEvent } from '../base/events.ts'
 import { checkOptions } from '../base/options.ts'
 import { isKey, isSharedKey } from '../key/manifest.ts'
+import { checkVia, type Via } from '../stores/roles.ts'
 import type { Authority } from '../stores/types.ts'
 import { ANY_TASK } from '../tenancy/authorizer.ts'
 import { type Scope, SHARED_SCOPE } from '../tenancy/scope.ts'
@@ -17,7 +18,7 @@ export type InvalidationTarget =
 
 export interface InvalidateOptions {
   /** Marks through the caller's own transaction, as `postgres(...).within(client)` gives it, and commits with it. */
-  readonly via?: Pick<Authority, 'mark'>
+  readonly via?: Via
 }
 
 /** An entry that goes unread for this many of its tenant's invalidations is computed again. */
@@ -53,6 +54,7 @@ export async function invalidate(
 ): Promise<void> {
   const { caller, tenant, parent } = askerOf(engine, callerOrRun)
   checkOptions(options, ['via'], 'cache.invalidate()')
+  checkVia(options.via, engine.store)
   const { kind, names, marks } = parseTarget(target)
   const [name = ''] = names
   await engine.authorizer.demand(caller, kind === 'task' ? name : ANY_TASK, 'invalidate')

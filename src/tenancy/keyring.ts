@@ -15,9 +15,12 @@ export class Keyring {
     sizeCalculation: () => 1,
   })
   readonly #creating = new Map<string, Promise<void>>()
+  /** For work that calls share. On Workers it would stop with the request that began it, and hang the others. */
+  readonly #keepAlive: (work: Promise<unknown>) => void
   #masterKeyChecked = false
 
-  constructor(authority: Authority, masterKey: MasterKey | undefined) {
+  constructor(authority: Authority, masterKey: MasterKey | undefined, keepAlive: (work: Promise<unknown>) => void) {
+    this.#keepAlive = keepAlive
     this.#authority = authority
     this.wrapper = new KeyWrapper(masterKey)
   }
@@ -35,6 +38,7 @@ export class Keyring {
       },
       () => this.forget(scope),
     )
+    this.#keepAlive(reading)
     return reading
   }
 
@@ -44,6 +48,7 @@ export class Keyring {
     if (!creating) {
       creating = this.#create(scope).finally(() => this.#creating.delete(scope.id))
       this.#creating.set(scope.id, creating)
+      this.#keepAlive(creating)
     }
     return creating
   }

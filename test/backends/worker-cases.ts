@@ -77,9 +77,6 @@ export function workerCases(env) {
     limits: Object.entries(limits(env)).map(([name, run]) => ({ name, run })),
     'promises on KV, R2 and Durable Objects': promiseCases(preset),
     'promises on the Cache API': promiseCases(() => ({ ...preset(), entries: cacheApi() })),
-    // In the case left out, the miss is right, but its reason is that of the older entry which KV still shows.
-    'promises on stale KV': promiseCases(() => ({ ...preset(), entries: stale(preset().entries) })).filter(
-      ({ name }) => !name.includes('so are its entities, its task, its key and its lifetime'),
-    ),
+    'promises on stale KV': promiseCases(() => ({ ...preset(), entries: stale(preset().entries) })),
   }
 }

@@ -21,6 +21,14 @@ describe('inside workerd', () => {
   }
 })
 
+describe('a request that ends in the middle of a lookup', () => {
+  const worker = serving(() => startWorker(pathOf('leaving-worker.ts')))
+  test.each(['create', 'secret'])('while it waits for %s, hangs no later request', async (method) => {
+    expect(await (await worker.request(`/${method}?leave`)).text()).toBe('left')
+    expect(await (await worker.request(`/${method}`)).text()).toBe('answer')
+  })
+})
+
 describe('the example Worker', () => {
   const asked: string[] = []
   let held: ReturnType<typeof hold> | undefined
