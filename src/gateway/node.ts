@@ -72,6 +72,19 @@ function connectionOf(socket: Socket) {
   return connection
 }
 
+let turn: Promise<void> | undefined
+
+/** Replies that are ready in one turn of the event loop go out together, which wakes their reader once, not for each. */
+function endOfTurn(): Promise<void> {
+  turn ??= new Promise((resolve) =>
+    setImmediate(() => {
+      turn = undefined
+      resolve()
+    }),
+  )
+  return turn
+}
+
 async function throughProxy(proxy: ProviderProxy, request: IncomingMessage, response: ServerResponse): Promise<void> {
   const connection = connectionOf(request.socket)
   const leaving = connection.spare ?? new AbortController()
@@ -88,6 +101,7 @@ async function throughProxy(proxy: ProviderProxy, request: IncomingMessage, resp
   if (status === 408) response.shouldKeepAlive = false
   if (body === undefined || body instanceof Uint8Array) {
     if (body) headers['content-length'] = String(body.length)
+    await endOfTurn()
     response.writeHead(status, headers).end(body)
   } else await pour(body, response.writeHead(status, headers), leaving.signal)
   connection.inUse.delete(leaving)

@@ -40,7 +40,7 @@ const timeout = duration.pipe(
 )
 
 // The cached fetch checks their values.
-const rules = Object.fromEntries(RULES.map((name) => [name, z.unknown().optional()])) as {
+const rules = Object.fromEntries(RULES.map((name) => [name, z.unknown().optional()])) as unknown as {
   [Name in keyof Rules]-?: z.ZodOptional<z.ZodType<Rules[Name], Rules[Name]>>
 }
 
