@@ -62,3 +62,21 @@ export function asLine(value: unknown, most = 1100): string {
   const text = bareText(value)
   return clipped(text === undefined ? written(value, undefined) : safeText(text), most)
 }
+
+/** For a list, where whole hashes, as in an artifact's ref, would fill the line. */
+export const asPreview = (value: unknown) => asLine(value).replace(/"([0-9a-f]{8})[0-9a-f]{56}"/g, '"$1…"')
+
+/** The body of a provider's reply, which is stored as its head and then its bytes in pieces. */
+export function replyIn(value: unknown): string | undefined {
+  const [head, ...rest] = Array.isArray(value) ? value : []
+  if (typeof head?.status !== 'number' || head.headers === undefined) return undefined
+  const pieces: Typed[] = rest.filter((piece) => piece?.said === undefined)
+  const isWhole = pieces.length > 0 && pieces.every((piece) => typeof piece?.text === 'string' && !piece.omitted)
+  if (!isWhole) return undefined
+  const body = pieces.map(({ text }) => text).join('')
+  try {
+    return JSON.stringify(JSON.parse(body), null, 2)
+  } catch {
+    return body
+  }
+}

@@ -23,8 +23,8 @@ async function run(flags: StoreFlags & ListenFlags): Promise<void> {
     import('../gateway/dashboard/index.ts'),
   ])
   await withCache(flags, async (cache) => {
-    // A missing store or a wrong master key is told here, and not on the page.
-    await cache.admin.tenants()
+    // One read, so that a missing store or a wrong master key is told here and not on the page.
+    for await (const _ of cache.admin.entries({ all: true })) break
     const app = dashboard().route('/', createApi(cache, { operatorToken, hosts: hostsFor(flags.host) }))
     const server = await listenOn(app, flags)
     const stopped = untilStopped()

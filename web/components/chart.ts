@@ -32,6 +32,8 @@ function tickOf(seconds: number): string {
     : date.toLocaleTimeString('en-US', { hour: '2-digit', minute: '2-digit', hourCycle: 'h23' })
 }
 
+const withoutCents = (label: string) => label.replace(/\.00$/, '')
+
 /** Lines over time. The pointer or the arrow keys pick a point, whose figures stand above the plot as text. */
 export function chart(plot: Plot, signal: AbortSignal): HTMLElement {
   const { label, times, lines, format } = plot
@@ -102,7 +104,7 @@ function optionsOf({ lines, times, most, format }: Plot, area: Element, swatches
     axes: [
       {
         ...axis,
-        size: 30,
+        size: 24,
         space: 70,
         grid: { show: false },
         incrs: [...SECONDS, ...DAYS.map((days) => days * 86_400)],
@@ -113,7 +115,7 @@ function optionsOf({ lines, times, most, format }: Plot, area: Element, swatches
         grid,
         space: 36,
         size: (_, labels) => 14 + CHARACTER_WIDTH * Math.max(4, ...(labels ?? []).map((text) => text.length)),
-        values: (_, ticks) => ticks.map(format),
+        values: (_, ticks) => ticks.map(format).map(ticks.every(Number.isInteger) ? withoutCents : String),
       },
     ],
   } satisfies Partial<uPlot.Options>

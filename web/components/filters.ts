@@ -20,12 +20,13 @@ export function textFilter({ params }: Route, param: string, label: string, plac
   const input = h('input', {
     type: 'search',
     id: param,
-    value: params[param],
     placeholder,
     spellcheck: 'false',
     // The field's own button clears it without a `change`.
     on: { change: apply, input: () => input.value === '' && apply() },
   })
+  // Set as a property, it leaves the caret at the end.
+  input.value = params[param] ?? ''
   return field(label, input)
 }
 

@@ -61,7 +61,7 @@ export function rule(terms: Terms): HTMLElement {
   show()
   return card(
     'Is it worth caching?',
-    note('It is when ', symbol('h·C > h·s·L + k'), '. The terms are those of its last week of traffic.'),
+    note('Caching pays when ', symbol('h·C > h·s·L + k'), '. The terms come from this site’s last week of traffic.'),
     tiles,
     h(
       'div',

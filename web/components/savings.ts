@@ -17,7 +17,7 @@ export function amount(usd: number, figures: Figures): Child {
 function moneySaved(totals: Figures): HTMLElement {
   if (isUnpriced(totals)) return stat('Money saved', muted('Unknown'), 'No call has a price')
   const audits = totals.backgroundUsd > 0 ? `, after ${money(totals.backgroundUsd)} of audits and refreshes` : ''
-  return stat('Money saved', money(totals.netSavedUsd), `Beside ${money(totals.spentUsd)} spent${audits}`, 'lead')
+  return stat('Money saved', money(totals.netSavedUsd), `Against ${money(totals.spentUsd)} spent${audits}`, 'lead')
 }
 
 function timeSaved({ savedMs, hitLatencyMs, missLatencyMs }: Figures): HTMLElement {
@@ -36,12 +36,12 @@ function hitRate(totals: Figures): HTMLElement {
 
 function prefixSaved(totals: Figures): HTMLElement {
   const { prefixCalls, prefixUnpriced, prefixSavedUsd, prefixReadTokens, prefixInputTokens } = totals
-  const label = 'Provider’s prefix cache'
-  if (prefixCalls === 0) return stat(label, muted(UNKNOWN), 'No provider has reported its use', 'apart')
-  const read = `${percent(prefixReadTokens / (prefixInputTokens || 1))} of input tokens`
+  const label = 'Prefix savings'
+  if (prefixCalls === 0) return stat(label, muted(UNKNOWN), 'No provider has reported any', 'apart')
+  const read = `${percent(prefixReadTokens / (prefixInputTokens || 1))} of input`
   const value = prefixUnpriced === prefixCalls ? muted('Unknown') : money(prefixSavedUsd)
   const unpriced = prefixUnpriced > 0 ? `; ${plural(prefixUnpriced, 'call')} unpriced` : ''
-  return stat(label, value, `Saved apart from hits, on ${read}${unpriced}`, 'apart')
+  return stat(label, value, `The provider’s cache, on ${read}${unpriced}`, 'apart')
 }
 
 export function savings(totals: Figures): Child {
@@ -57,8 +57,8 @@ export function savings(totals: Figures): Child {
     unpriced > 0 &&
       notice(
         'plain',
-        h('b', {}, `${plural(unpriced, 'answer')} with no price. `),
-        ['The amounts here leave out what has none. A task gives its price with ', code('run.cost({ usd })')],
+        h('b', {}, `Unpriced answers: ${count(unpriced)}. `),
+        ['They are left out of the amounts. A task gives its price with ', code('run.cost({ usd })')],
         [', and a model gets one from ', code('prices'), '.'],
       ),
   ]

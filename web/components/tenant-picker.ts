@@ -31,7 +31,9 @@ function choose({ api, route }: Context, section: string): void {
     maxlength: 1024,
     on: { input: show },
   })
-  const pickFirst = () => list.querySelector('a')?.click()
+  let searching: Promise<unknown> | undefined
+  // Enter may come before the answer. The timer lets it be drawn first.
+  const pickFirst = () => searching?.then(() => setTimeout(() => list.querySelector('a')?.click()))
   const dialog = openDialog('Choose a tenant', form({}, pickFirst, search), list)
 
   function choice(label: Child, { tenant, shared }: Query): HTMLElement {
@@ -51,7 +53,11 @@ function choose({ api, route }: Context, section: string): void {
   }
 
   function show(): void {
-    const found = loaded(() => choices(search.value.trim()))
+    const found = loaded(() => {
+      const answer = choices(search.value.trim())
+      searching = answer.catch(() => {})
+      return answer
+    })
     fill(list, found)
   }
 

@@ -1,6 +1,7 @@
+import type { LineageStep } from '../../src/admin/lineage.ts'
 import type { Me } from '../api.ts'
 import { costOf, pairs } from '../components/manifest.ts'
-import { block, code, facts, muted, name, time } from '../components/parts.ts'
+import { block, code, columns, facts, muted, name, note, time } from '../components/parts.ts'
 import { type Child, h } from '../dom.ts'
 import { bytes, elapsed, inWords } from '../format.ts'
 import { entryLink } from '../route.ts'
@@ -8,8 +9,11 @@ import type { GraphNode, Subject } from './graph.ts'
 
 export const detailsOf = ({ title, subject }: GraphNode, me: Me): Child => [
   h('h3', {}, name(title, 200)),
-  facts(factsOf(subject, me)),
+  columns(facts(factsOf(subject, me)), subject.kind === 'run' && inputOf(subject.step)),
 ]
+
+const inputOf = ({ input, inputOmitted }: LineageStep) =>
+  h('div', {}, note('Input'), inputOmitted ? 'No longer kept' : block('Input of the step', input))
 
 function factsOf(subject: Subject, me: Me): Record<string, Child> {
   switch (subject.kind) {
@@ -21,7 +25,6 @@ function factsOf(subject: Subject, me: Me): Record<string, Child> {
         Produced: [time(step.producedAt), muted(` in ${elapsed(step.durationMs)}`)],
         Cost: costOf(step),
         Versions: pairs(step.versions),
-        Input: step.inputOmitted ? muted('No longer kept') : block('Input of the step', step.input),
         Entry: mayOpen && h('a', { href: entryLink(step) }, 'Open its entry'),
       }
     }

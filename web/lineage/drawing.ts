@@ -12,7 +12,7 @@ function pathOf(from: Placed, to: Placed): string {
   const [x, y] = [leftOf(from) + WIDTH, topOf(from) + HEIGHT / 2]
   const [endX, endY] = [leftOf(to), topOf(to) + HEIGHT / 2]
   const arrow = `H${endX - 2}m-5 -4l5 4l-5 4`
-  if (to.parent === from) return `M${x} ${y}h${GAP_ACROSS / 2 - 4}V${endY}${arrow}`
+  if (to.parent === from) return `M${x} ${y}h${GAP_ACROSS / 2}V${endY}${arrow}`
   const detour = to.column > from.column + 1 ? `V${topOf(to) - GAP_DOWN / 2}H${endX - 14}` : ''
   return `M${x} ${y}h${GAP_ACROSS / 4}${detour}V${endY}${arrow}`
 }

@@ -2,7 +2,7 @@
 import type { ArtifactRef } from '../../src/base/provenance.ts'
 import type { Trail } from '../api.ts'
 import { bytes, shortKey } from '../format.ts'
-import { asLine } from '../stored.ts'
+import { asLine, asPreview } from '../stored.ts'
 
 export type Subject =
   | { readonly kind: 'run'; readonly step: Trail['steps'][number] }
@@ -48,7 +48,7 @@ export function nodesOf(trail: Trail): GraphNode[] {
   const nodes = new Map<string, GraphNode>()
   for (const step of trail.steps) {
     const title = asLine(step.task)
-    const detail = step.inputOmitted ? step.layer : asLine(step.input)
+    const detail = step.inputOmitted ? step.layer : asPreview(step.input)
     nodes.set(step.id, { id: step.id, subject: { kind: 'run', step }, title, detail, group: title, children: [] })
   }
   for (const step of trail.steps) {
@@ -73,3 +73,7 @@ export function leadingTo(nodes: readonly GraphNode[], text: string): Set<GraphN
 
 export const hasText = ({ title, detail }: GraphNode, text: string) =>
   `${title} ${detail}`.toLowerCase().includes(text.toLowerCase())
+
+export function groupsOf(nodes: readonly GraphNode[], nameOf: (node: GraphNode) => string): [string, GraphNode[]][] {
+  return [...new Set(nodes.map(nameOf))].map((name) => [name, nodes.filter((node) => nameOf(node) === name)])
+}

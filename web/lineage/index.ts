@@ -7,7 +7,7 @@ import { ownerOf } from '../route.ts'
 import type { Context } from '../view.ts'
 import { detailsOf } from './details.ts'
 import { edges, nodeButton } from './drawing.ts'
-import { type GraphNode, hasText, leadingTo, nodesOf } from './graph.ts'
+import { type GraphNode, groupsOf, hasText, leadingTo, nodesOf } from './graph.ts'
 import { layOut, type Placed } from './layout.ts'
 
 const SEARCHED_FROM = 12
@@ -24,7 +24,7 @@ function explorer(trail: Trail, me: Me): Child {
   if (root === undefined || nodes.length === 1) return note('It called no other task, and named no evidence.')
   const unfolded = new Map<string, number>()
   const [lines, layer] = [h('div'), h('div')]
-  const details = h('aside', { 'aria-label': 'Chosen step' })
+  const details = h('aside', { class: 'step', 'aria-label': 'Chosen step' })
   const found = h('span', { class: 'muted', role: 'status' })
   const search = h('input', { type: 'search', 'aria-label': 'Find a step', placeholder: 'Find a step or source' })
   let buttons = new Map<Placed, HTMLElement>()
@@ -36,7 +36,8 @@ function explorer(trail: Trail, me: Me): Child {
       element.ariaCurrent = String(placed === chosen)
     }
     fill(lines, edges([...buttons.keys()], chosen))
-    if (chosen.node.subject.kind !== 'more') fill(details, detailsOf(chosen.node, me))
+    const hint = note('Choose a step to see its input, versions and cost.')
+    fill(details, chosen.node === root || chosen.node.subject.kind === 'more' ? hint : detailsOf(chosen.node, me))
   }
 
   function draw(top: GraphNode, focusOn?: GraphNode): void {
@@ -73,7 +74,8 @@ function explorer(trail: Trail, me: Me): Child {
   const graph = h('div', { class: 'graph', role: 'group', 'aria-label': 'Lineage graph' }, lines, layer)
   return [
     h('div', { class: 'graph-head' }, legendOf(nodes), nodes.length >= SEARCHED_FROM && [found, search]),
-    h('div', { class: 'explorer' }, graph, details),
+    graph,
+    details,
     omissionsOf(trail),
   ]
 }
@@ -92,8 +94,8 @@ function neighbourOf(placed: Placed, all: readonly Placed[], key: string): Place
 }
 
 function legendOf(nodes: readonly GraphNode[]): HTMLElement {
-  const kinds = Map.groupBy(nodes, ({ subject }) => (subject.kind === 'run' ? subject.step.layer : subject.kind))
-  const keys = [...kinds].map(([kind, { length }]) =>
+  const kinds = groupsOf(nodes, ({ subject }) => (subject.kind === 'run' ? subject.step.layer : subject.kind))
+  const keys = kinds.map(([kind, { length }]) =>
     h('span', {}, h('span', { class: `swatch ${kind}` }), inWords(kind), h('b', {}, String(length))),
   )
   return h('p', { class: 'legend' }, keys)

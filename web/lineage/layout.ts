@@ -1,6 +1,6 @@
 /** Places a graph on a grid, left to right. Nodes keep their size however many there are: long runs of siblings fold. */
 import { count } from '../format.ts'
-import type { GraphNode } from './graph.ts'
+import { type GraphNode, groupsOf } from './graph.ts'
 
 export interface Placed {
   readonly node: GraphNode
@@ -16,11 +16,11 @@ const UNFOLDED_AT_ONCE = 20
 
 /** `unfolded` counts how often each fold has been opened. */
 function folded(parent: GraphNode, kept: ReadonlySet<GraphNode>, unfolded: ReadonlyMap<string, number>): GraphNode[] {
-  const groups = Map.groupBy(
+  const groups = groupsOf(
     parent.children.filter((child) => kept.has(child)),
     ({ group }) => group,
   )
-  return [...groups].flatMap(([group, siblings]) => {
+  return groups.flatMap(([group, siblings]) => {
     const fold = `${parent.id} ${group}`
     const shown = FIRST_SHOWN + UNFOLDED_AT_ONCE * (unfolded.get(fold) ?? 0)
     // A fold of one would take the room of what it hides.

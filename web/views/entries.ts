@@ -8,6 +8,7 @@ import { type Columns, lead, pagedTable } from '../components/table.ts'
 import { h } from '../dom.ts'
 import { bytes, inWords, shortKey } from '../format.ts'
 import { entryLink, linkTo, scopeOf } from '../route.ts'
+import { asPreview } from '../stored.ts'
 import { spansTenants, type View } from '../view.ts'
 
 export const entries: View = (context) => {
@@ -44,4 +45,8 @@ export const entries: View = (context) => {
 }
 
 const titleOf = (entry: Entry) =>
-  lead(entryLink(entry), name(entry.task), entry.withheld ? 'Its input is no longer shown' : name(entry.input, 200))
+  lead(
+    entryLink(entry),
+    name(entry.task),
+    entry.withheld ? 'Its input is no longer shown' : name(asPreview(entry.input), 200),
+  )

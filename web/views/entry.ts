@@ -1,4 +1,5 @@
 import type { Validity } from '../../src/admin/validity.ts'
+import type { Change } from '../../src/base/reasons.ts'
 import type { Entry } from '../api.ts'
 import { VALIDITY_TONES, validityBadge } from '../components/badges.ts'
 import { reasonInWords } from '../components/breakdown.ts'
@@ -7,9 +8,10 @@ import { manifest } from '../components/manifest.ts'
 import { block, card, code, columns, name, note, pageHead, time } from '../components/parts.ts'
 import { loaded } from '../components/states.ts'
 import { h } from '../dom.ts'
-import { bytes, inWords, shortKey } from '../format.ts'
+import { bytes, inWords, moment, shortKey } from '../format.ts'
 import { lineage } from '../lineage/index.ts'
 import { linkTo, ownerOf, runLink } from '../route.ts'
+import { replyIn } from '../stored.ts'
 import type { View } from '../view.ts'
 
 const STANDINGS: Record<Validity, string> = {
@@ -45,22 +47,30 @@ export const entry: View = (context) =>
     ]
   })
 
+/** Its time is put as all the others on the page are. */
+function inLocalTime({ message, reason, at }: Change): string {
+  if (typeof message !== 'string') return reasonInWords(reason)
+  return at === undefined ? message : message.replace(`at ${new Date(at).toJSON()}`, `on ${moment(at)}`)
+}
+
 function changes({ validity, changes }: Entry): HTMLElement {
-  const items = changes.map(({ message, reason }) => h('li', {}, name(message ?? reasonInWords(reason))))
+  const items = changes.map((change) => h('li', {}, name(inLocalTime(change))))
   return h(
     'section',
     { class: `notice ${VALIDITY_TONES[validity]}`, 'aria-label': 'What changed' },
-    h('p', {}, h('b', {}, items.length > 0 ? 'What changed. ' : 'Unchanged. '), STANDINGS[validity]),
+    h('p', {}, h('b', {}, STANDINGS[validity]), items.length > 0 && ' What changed:'),
     items.length > 0 && h('ul', {}, items),
   )
 }
 
-function contents({ withheld, input, value, live, state, source }: Entry) {
+function contents({ withheld, layer, input, value, live, state, source }: Entry) {
   if (withheld) return card('Input and value', note('They are not shown once an entry has expired.'))
+  const reply = layer === 'stream' && replyIn(value)
+  const answer = state === 'absent' ? note('Absent, according to ', code(source), '.') : block('Value', reply || value)
   return [
-    card('Input', block('Input', input)),
+    card(reply ? 'The provider’s reply' : 'Value', answer),
     live !== undefined && card('Policy, environment and approval', block('Live values', live)),
-    card('Value', state === 'absent' ? note('Absent, according to ', code(source), '.') : block('Value', value)),
+    card('Input', reply && note('A request is kept as its hashes, so the prompt is not here.'), block('Input', input)),
   ]
 }
 

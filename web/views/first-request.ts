@@ -1,6 +1,6 @@
 /** What an empty store shows: how to fill it. */
 import { BASE, type Me } from '../api.ts'
-import { block, button, card, note } from '../components/parts.ts'
+import { block, button, card, code, note } from '../components/parts.ts'
 import { type Child, fill, h } from '../dom.ts'
 import { inWords } from '../format.ts'
 import { scopeOf } from '../route.ts'
@@ -65,8 +65,8 @@ function throughGateway(upstreams: Me['upstreams']): Child {
     tab.addEventListener('click', () => {
       for (const other of tabs) other.ariaPressed = String(other === tab)
       const base = `${BASE}${upstream.name}${upstream.provider === 'openai' ? '/v1' : ''}`
-      const key = upstream.holdsKey ? 'and give it a token from sameworld token create as its key' : 'and keep your key'
-      const inClient = note(`In an SDK, set the base URL to `, h('code', {}, base), ` ${key}.`)
+      const key = upstream.holdsKey ? ['Its key is a token from ', code('sameworld token create')] : 'Keep your own key'
+      const inClient = note('In an SDK, set the base URL to ', code(base), '. ', key, '.')
       fill(example, snippet(`${inWords(upstream.name)} request`, curlOf(upstream)), inClient)
     })
     return tab

@@ -9,6 +9,7 @@ import { type Columns, lead, pagedTable } from '../components/table.ts'
 import { h } from '../dom.ts'
 import { inWords } from '../format.ts'
 import { linkTo, runLink, scopeOf } from '../route.ts'
+import { asPreview } from '../stored.ts'
 import { spansTenants, type View } from '../view.ts'
 
 export const ledger: View = (context) => {
@@ -19,7 +20,7 @@ export const ledger: View = (context) => {
     {
       title: 'Call site and input',
       kind: 'lead',
-      cell: (run) => lead(runLink(run), name(run.task), name(run.input, 200)),
+      cell: (run) => lead(runLink(run), name(run.task), name(asPreview(run.input), 200)),
     },
     spansTenants(context) && { title: 'Tenant', kind: 'name', cell: ({ owner }) => tenantName(owner.tenant) },
     { title: 'Outcome', kind: 'text', cell: (run) => name(outcomeOf(run), 200) },
