@@ -39,9 +39,10 @@ function addUpstream(text: string, earlier: Record<string, string> = {}): Record
 }
 
 async function run(flags: ServeFlags): Promise<void> {
-  const [{ configOf, upstreamsIn }, { createGateway, proxyOf }] = await Promise.all([
+  const [{ configOf, upstreamsIn }, { createGateway, proxyOf }, { patientFetch }] = await Promise.all([
     import('../gateway/config.ts'),
     import('../gateway/app.ts'),
+    import('../gateway/node.ts'),
   ])
   const read = configOf(await configText(flags.config), flags.config ?? 'The config')
   const config = { ...read, mode: flags.mode ?? read.mode }
@@ -51,6 +52,7 @@ async function run(flags: ServeFlags): Promise<void> {
     upstreams: upstreamsIn(config, flags.upstream ?? {}, process.env),
     hosts: given.hosts ?? hostsFor(flags.host),
     operatorToken: await operatorTokenOf(given.operatorToken),
+    fetch: patientFetch(given.upstreamTimeout),
     log: log === 'off' ? undefined : logTo(process.stdout, log),
   }
   const store = await storeOf(flags, { maxBytes, maxBytesPerTenant })

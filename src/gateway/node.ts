@@ -4,6 +4,7 @@ import { once } from 'node:events'
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http'
 import type { AddressInfo, Socket } from 'node:net'
 import { getRequestListener } from '@hono/node-server'
+import type { MaybePromise } from '../base/maybe.ts'
 import { HIT } from '../llm/fetch/replies.ts'
 import type { HeaderMap } from '../llm/fetch/types.ts'
 import { proxyOf } from './app.ts'
@@ -74,7 +75,10 @@ function connectionOf(socket: Socket) {
 
 let turn: Promise<void> | undefined
 
-/** Replies that are ready in one turn of the event loop go out together, which wakes their reader once, not for each. */
+/**
+ * Requests that arrive in one turn of the event loop are answered together. Small bodies are whole by then, they share
+ * the reading of a token or key, and their replies wake a client once.
+ */
 function endOfTurn(): Promise<void> {
   turn ??= new Promise((resolve) =>
     setImmediate(() => {
@@ -90,6 +94,7 @@ async function throughProxy(proxy: ProviderProxy, request: IncomingMessage, resp
   const leaving = connection.spare ?? new AbortController()
   connection.spare = undefined
   connection.inUse.add(leaving)
+  await endOfTurn()
   const { status, headers, body } = await proxy.handle({
     method: request.method as string,
     target: request.url as string,
@@ -101,15 +106,17 @@ async function throughProxy(proxy: ProviderProxy, request: IncomingMessage, resp
   if (status === 408) response.shouldKeepAlive = false
   if (body === undefined || body instanceof Uint8Array) {
     if (body) headers['content-length'] = String(body.length)
-    await endOfTurn()
     response.writeHead(status, headers).end(body)
   } else await pour(body, response.writeHead(status, headers), leaving.signal)
   connection.inUse.delete(leaving)
-  // An audit behind a hit has a signal of its own, but a call that went upstream may have left listeners on this one.
+  // A call that went upstream may have left listeners on it.
   if (headers['cache-status'] === HIT) connection.spare = leaving
 }
 
-function bodyOf(request: IncomingMessage, limits: BodyLimits): Promise<Uint8Array> {
+function bodyOf(request: IncomingMessage, limits: BodyLimits): MaybePromise<Uint8Array> {
+  if (request.complete && !request.destroyed && request.readableLength <= limits.maxBytes) {
+    return request.read() ?? new Uint8Array()
+  }
   return new Promise((resolve, reject) => {
     if (Number(request.headers['content-length']) > limits.maxBytes) throw tooLarge(limits)
     if (request.destroyed) throw cutShort()
@@ -150,4 +157,20 @@ async function pour(body: AsyncIterable<Uint8Array>, response: ServerResponse, s
     if (response.socket) response.socket.destroySoon()
     else response.destroy()
   }
+}
+
+interface Dispatcher {
+  dispatch(options: object, handler: unknown): boolean
+}
+
+/** Node's `fetch`, with `limit` in place of its five minutes of silence, which a reasoning model can exceed. */
+export function patientFetch(limit: number): (url: string, init: RequestInit) => Promise<Response> {
+  const dispatcher: Dispatcher = {
+    dispatch(options, handler) {
+      const shared = (version: number) => Reflect.get(globalThis, Symbol.for(`undici.globalDispatcher.${version}`))
+      const usual: Dispatcher = shared(2) ?? shared(1)
+      return usual.dispatch({ ...options, headersTimeout: 0, bodyTimeout: Math.ceil(limit) }, handler)
+    },
+  }
+  return (url, init) => fetch(url, { ...init, dispatcher } as RequestInit)
 }

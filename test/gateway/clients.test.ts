@@ -136,7 +136,11 @@ describe('streams', () => {
       )
     const response = await post(streaming)
     let before = -1
-    const hasStalled = () => before === (before = sent)
+    const hasStalled = () => {
+      const since = sent - before
+      before = sent
+      return since === 0
+    }
     await vi.waitUntil(hasStalled, { interval: 300, timeout: 40_000 })
     expect(sent).toBeLessThan(1000)
     await response.body?.cancel()

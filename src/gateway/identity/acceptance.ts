@@ -1,6 +1,5 @@
 /** Whether a provider has lately accepted a client's own key. Nothing is stored for a key that it never has. */
 import { LRUCache } from 'lru-cache'
-import { andThen, type MaybePromise } from '../../base/maybe.ts'
 import type { Engine } from '../../engine/engine.ts'
 import { finite } from '../../engine/shelf.ts'
 import { Vault } from '../../engine/vault.ts'
@@ -44,10 +43,10 @@ export class Acceptance {
   }
 
   /** The store is asked each time, so a refusal met by one gateway counts at once in all. */
-  standingOf(papers: Papers): MaybePromise<Standing> {
+  async standingOf(papers: Papers): Promise<Standing> {
     const known = this.#recent.get(papers.text)
-    if (known === undefined) return this.#check(papers)
-    return andThen(this.#verdictOn(known), (verdict) => (verdict?.isAccepted ? known : this.#check(papers)))
+    const verdict = known && this.#unlessOld(await this.#records.get(known.scope.id, known.name), known)
+    return known && verdict?.isAccepted ? known : this.#check(papers)
   }
 
   async exists({ scope }: Claim): Promise<boolean> {
@@ -71,10 +70,13 @@ export class Acceptance {
     await this.#write(await Vault.open(this.#engine, claim.scope), claim, refusal)
   }
 
-  #verdictOn({ scope, name, papers }: Claim): MaybePromise<Verdict | undefined> {
-    return andThen(this.#records.get(scope.id, name), (verdict) =>
-      verdict && this.#engine.host.now() < verdict.at + papers.upstream.acceptFor ? verdict : undefined,
-    )
+  async #verdictOn(claim: Claim): Promise<Verdict | undefined> {
+    return this.#unlessOld(await this.#records.get(claim.scope.id, claim.name), claim)
+  }
+
+  /** Its writer may have had a longer window. */
+  #unlessOld(verdict: Verdict | undefined, { papers }: Claim): Verdict | undefined {
+    return verdict && this.#engine.host.now() < verdict.at + papers.upstream.acceptFor ? verdict : undefined
   }
 
   async #check(papers: Papers): Promise<Standing> {

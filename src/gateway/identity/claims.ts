@@ -37,7 +37,10 @@ const BEHAVIOUR = new Set(['anthropic-version', 'anthropic-beta', 'openai-beta']
 const isBehaviour = (pair: string) => /^(alt|beta|api-version)=/.test(pair)
 
 export function papersOf(upstream: Upstream, keys: readonly string[], headers: HeaderMap, query: string[]): Papers {
-  return { upstream, keys, headers, query, text: JSON.stringify([upstream.name, upstream.url, headers, query]) }
+  // None of these can hold a line end.
+  let text = `${upstream.name}\n${query.join('&')}`
+  for (const name in headers) text += `\n${name}:${headers[name]}`
+  return { upstream, keys, headers, query, text }
 }
 
 export function papersIn(given: HeaderMap, keys: readonly string[], { upstream, query, core }: Target): Papers {

@@ -10,13 +10,24 @@ import type { Scope } from '../../tenancy/scope.ts'
 export class Records<T extends object> {
   readonly #engine: Engine
   readonly #opened = new LRUCache<string, { sealed: Uint8Array; record: T }>({ max: 20_000 })
+  readonly #due = new Map<string, Promise<T | undefined>>()
 
   constructor(engine: Engine) {
     this.#engine = engine
   }
 
-  /** Names must differ between scopes. */
-  get(scopeId: string, name: string): MaybePromise<T | undefined> {
+  /** Names must differ between scopes. Callers share a read that has yet to be made, never one made before they asked. */
+  get(scopeId: string, name: string): Promise<T | undefined> {
+    let reading = this.#due.get(name)
+    if (reading === undefined) {
+      reading = Promise.resolve().then(() => this.#read(scopeId, name))
+      this.#due.set(name, reading)
+    }
+    return reading
+  }
+
+  #read(scopeId: string, name: string): MaybePromise<T | undefined> {
+    this.#due.delete(name)
     return andThen(this.#engine.store.authority.get(scopeId, name), (sealed) => {
       if (sealed === undefined) return undefined
       const known = this.#opened.get(name)

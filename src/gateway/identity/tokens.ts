@@ -2,7 +2,6 @@ import { createHash, randomBytes, timingSafeEqual } from 'node:crypto'
 import { allScopes, vaultsOf } from '../../admin/walk.ts'
 import { type Duration, optionalDuration } from '../../base/duration.ts'
 import { SameworldError } from '../../base/errors.ts'
-import { andThen, type MaybePromise } from '../../base/maybe.ts'
 import { checkOption, checkOptions } from '../../base/options.ts'
 import { engineOf } from '../../cache.ts'
 import type { Engine } from '../../engine/engine.ts'
@@ -91,10 +90,10 @@ export class Tokens {
     throw new SameworldError('not_found', `There is no token ${id}. \`sameworld token list\` shows them.`)
   }
 
-  tenantOf(token: string): MaybePromise<string | undefined> {
+  async tenantOf(token: string): Promise<string | undefined> {
     const scopeId = TENANT_TOKEN.exec(token)?.[1]
     if (scopeId === undefined || this.#engine.store.authority.lossy) return undefined
-    return andThen(this.#records.get(scopeId, TOKEN_PREFIX + sha256(token)), (info) => info?.tenant)
+    return (await this.#records.get(scopeId, TOKEN_PREFIX + sha256(token)))?.tenant
   }
 
   async *#stored(idPrefix: string): AsyncGenerator<{ vault: Vault; name: string; info: TokenInfo }> {

@@ -1,6 +1,5 @@
 /** Requests that bring the client's own provider key, which is then the tenant. */
 import { createHash } from 'node:crypto'
-import { isPending } from '../../base/maybe.ts'
 import type { Engine } from '../../engine/engine.ts'
 import { NO_NAMES } from '../../engine/marks.ts'
 import { readBody } from '../../llm/fetch/question.ts'
@@ -42,8 +41,7 @@ export class OwnKeys {
     const papers = papersIn(visit.headers, visit.keys, visit.target)
     let standing: Standing
     try {
-      const asking = this.#acceptance.standingOf(papers)
-      standing = isPending(asking) ? await asking : asking
+      standing = await this.#acceptance.standingOf(papers)
     } catch (error) {
       this.#engine.survive(error, 'authority', undefined)
       if (!this.#mayGoUpstream(visit)) throw error
@@ -105,7 +103,10 @@ export class OwnKeys {
     }
     // The answer is paid for, so it takes the place of a stored one.
     const headers = this.#engine.mode === 'on' ? withDirective(visit.headers, 'max-age=0') : visit.headers
-    return visit.ask(claim.tenant, send, headers).finally(() => isTaken || discard(response))
+    return visit.ask(claim.tenant, send, headers).finally(() => {
+      if (!isTaken) discard(response)
+      isTaken = true
+    })
   }
 
   /** The response is older than the cache's stamp, so it may be stored only if nothing was invalidated in between. */

@@ -1,3 +1,4 @@
+import type { MaybePromise } from '../../base/maybe.ts'
 import type { HeaderMap, Outgoing, Reply } from '../../llm/fetch/types.ts'
 import type { BodyLimits } from '../body.ts'
 import { credentialsIn } from '../identity/credentials.ts'
@@ -13,7 +14,7 @@ export interface Incoming {
   readonly headers: HeaderMap
   /** Aborted when the client leaves. */
   readonly signal: AbortSignal
-  readBody(limits: BodyLimits): Promise<Uint8Array>
+  readBody(limits: BodyLimits): MaybePromise<Uint8Array>
 }
 
 /** One request on its way through the proxy. */
