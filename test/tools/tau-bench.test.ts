@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs'
 import { createCache, local } from 'sameworld'
 import { cachedTools } from 'sameworld/tools'
-import { expect, it } from 'vitest'
+import { describe, expect, it } from 'vitest'
 import { dataPath, needsData } from '../support/needs.ts'
 
 const FILE = 'trajectories/tau-bench-gpt-4o-airline.jsonl'
@@ -43,11 +43,38 @@ function* callsIn({ traj }) {
   }
 }
 
-async function replay() {
-  const runs = readFileSync(dataPath(FILE), 'utf8')
+function recordedRuns() {
+  return readFileSync(dataPath(FILE), 'utf8')
     .trim()
     .split('\n')
     .map((line) => [...callsIn(JSON.parse(line))])
+}
+
+/**
+ * No recorded read ever gives two different results, so the recording alone cannot show a lost invalidation. Here each
+ * write is followed by the run's earlier reads again, and a read also says how many writes have mentioned its record.
+ */
+function withRereads(run) {
+  const changes = []
+  const stamped = (read) => {
+    const id = read.input.user_id ?? read.input.reservation_id
+    return { ...read, result: `${read.result} ${changes.filter((change) => change.includes(`"${id}"`)).length}` }
+  }
+  return run.flatMap((call, at) => {
+    if (call.name in reads) return stamped(call)
+    if (!(call.name in writes) || call.result.startsWith('Error')) return call
+    changes.push(JSON.stringify(call.input) + call.result)
+    return [
+      call,
+      ...run
+        .slice(0, at)
+        .filter(({ name }) => name in reads)
+        .map(stamped),
+    ]
+  })
+}
+
+async function replay(runs, writes) {
   const cache = createCache()
   let current
   const execute = () => Object.assign(current, { ran: true }).result
@@ -71,6 +98,15 @@ async function replay() {
   }
 }
 
-it.runIf(needsData(FILE, 'tau-bench replay'))('serves no wrong result and skips no write', async () => {
-  expect(await replay()).toEqual({ reads: 678, served: 287, skipped: 0, wrong: 0 })
+describe.runIf(needsData(FILE, 'tau-bench replay'))('the replay', () => {
+  it('serves no wrong result and skips no write', async () => {
+    expect(await replay(recordedRuns(), writes)).toEqual({ reads: 678, served: 287, skipped: 0, wrong: 0 })
+  })
+
+  it('shows every write to the reads after it, and would not without the write rules', async () => {
+    const runs = () => recordedRuns().map(withRereads)
+    const [ruled, unruled] = [await replay(runs(), writes), await replay(runs(), {})]
+    expect(ruled).toMatchObject({ skipped: 0, wrong: 0 })
+    expect(unruled.wrong).toBeGreaterThan(200)
+  })
 })

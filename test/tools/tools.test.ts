@@ -285,8 +285,34 @@ describe('AI SDK tools', () => {
   })
 })
 
+it('wraps the methods of a class instance', async () => {
+  class Counter {
+    #count = 0
+    reads = 0
+    get() {
+      this.reads++
+      return this.#count
+    }
+    add() {
+      this.#count++
+    }
+  }
+  const counter = new (class extends Counter {})()
+  const rules = { name: 'counter', caller: acme, reads: { get: { entities: 'n' } }, writes: { add: { entities: 'n' } } }
+  const tools = cachedTools(createWorld().open().cache, counter, rules)
+  expect([await tools.get(), await tools.get(), await tools.add(), await tools.get()]).toEqual([0, 0, undefined, 1])
+  expect(counter.reads).toBe(2)
+})
+
+it.each(['entities', 'resultEntities'])('invalidates everything when %s gives a promise that rejects', async (rule) => {
+  const { tools } = shop({ writes: { set: { [rule]: () => Promise.reject(new Error('no names')) } } })
+  await tools.get(1)
+  await tools.set(1, 'paid')
+  expect(await tools.get(1)).toEqual({ status: 'paid' })
+})
+
 describe('an MCP client', () => {
-  async function connect() {
+  async function connect(write = 'pay') {
     const state = { status: 'new', calls: [], hold: undefined }
     const server = new McpServer({ name: 'shop', version: '1' })
     const register = (name, run) =>
@@ -304,7 +330,7 @@ describe('an MCP client', () => {
     register('pay', () => Object.assign(state, { status: 'paid' }).status)
     const [near, far] = InMemoryTransport.createLinkedPair()
     const byId = { entities: ({ id }) => order(id) }
-    const rules = { name: 'shop', caller: acme, reads: { get: byId }, writes: { pay: byId } }
+    const rules = { name: 'shop', caller: acme, reads: { get: byId }, writes: { [write]: byId } }
     const client = cachedMcp(createWorld().open().cache, new Client({ name: 'test', version: '1' }), rules)
     await Promise.all([server.connect(far), client.connect(near)])
     const call = (name, id = '1', more = {}, options) =>
@@ -322,6 +348,23 @@ describe('an MCP client', () => {
     expect((await client.listTools()).tools).toHaveLength(3)
     expect(client).toBeInstanceOf(Client)
     await client.close()
+  })
+
+  it('serves no old read after a write whose rule is misspelt, and says so', async () => {
+    const { call } = await connect('pya')
+    for (const name of ['get', 'pay']) await call(name)
+    expect((await call('get')).content[0].text).toBe('paid')
+    expect(console.warn).toHaveBeenCalledWith(expect.stringContaining("does not list the write 'pya'"))
+  })
+
+  it('reads every page of the tool list once, and is careful while it cannot', async () => {
+    const pages = ({ cursor } = {}) => (cursor ? { tools: [{ name: 'pay' }] } : { tools: [], nextCursor: '2' })
+    const inner = { callTool: vi.fn(() => ({})), listTools: vi.fn(pages).mockRejectedValueOnce(new Error('down')) }
+    const rules = { name: 'shop', caller: acme, reads: { get: { ttl: '1h' } }, writes: { pay: {} } }
+    const client = cachedMcp(createWorld().open().cache, inner, rules)
+    for (const name of ['get', 'peek', 'get', 'peek', 'get', 'peek']) await client.callTool({ name })
+    expect(inner.callTool.mock.calls.map(([{ name }]) => name)).toEqual(['get', 'peek', 'get', 'peek', 'peek'])
+    expect(inner.listTools).toHaveBeenCalledTimes(3)
   })
 
   it('keys _meta, apart from progress and tracing', async () => {

@@ -49,7 +49,8 @@ export function cachedTools<T extends object, C extends Caller>(
   checkOption(typeof ignoreContext === 'boolean', 'ignoreContext', 'true or false')
   checkOption(isObject(tools), 'The tools', 'an object of functions or AI SDK tools, by name')
   const functions = new Map<string, Callable>()
-  for (const [name, tool] of Object.entries(tools)) {
+  const members = membersOf(tools)
+  for (const [name, tool] of members) {
     const code = typeof tool === 'function' ? tool : objectOf(tool).execute
     if (typeof code === 'function') functions.set(name, code as Callable)
   }
@@ -99,7 +100,18 @@ export function cachedTools<T extends object, C extends Caller>(
     return seen
   }
 
-  return Object.fromEntries(Object.entries(tools).map(([name, tool]) => [name, wrap(name, tool)])) as CachedTools<T>
+  return Object.fromEntries(members.map(([name, tool]) => [name, wrap(name, tool)])) as CachedTools<T>
+}
+
+/** Its own members, and the methods of its class. */
+function membersOf(tools: object): [string, unknown][] {
+  const members = new Map<string, unknown>(Object.entries(tools))
+  for (let kind = Object.getPrototypeOf(tools); kind && kind !== Object.prototype; kind = Object.getPrototypeOf(kind)) {
+    for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(kind))) {
+      if (typeof value === 'function' && name !== 'constructor' && !members.has(name)) members.set(name, value)
+    }
+  }
+  return [...members]
 }
 
 /** The AI SDK takes the last thing that a tool yields as its result. */

@@ -3,6 +3,7 @@ import { checkOption, checkOptions } from '../../base/options.ts'
 import type { Cache } from '../../cache.ts'
 import type { Caller } from '../../tenancy/caller.ts'
 import { hasAny, type JsonObject, objectOf, without } from '../providers/json.ts'
+import { type ListsTools, unknownTool } from './mcp-listing.ts'
 import { type ReadRule, type Rules, TOOLSET_OPTIONS, type ToolsetOptions, type WriteRule } from './rules.ts'
 import { Toolset } from './toolset.ts'
 
@@ -47,6 +48,7 @@ export function cachedMcp<M extends McpClient, C extends Caller>(
       keyed: { server: client.getServerVersion?.(), meta: without(objectOf(_meta), NEUTRAL_META), others },
       signal,
       passReason: hasAny(others, SERVER_STATE) ? 'server_state' : undefined,
+      unknownWrite: () => unknownTool(client as ListsTools, Object.keys(options.writes ?? {})),
       invoke([input], run) {
         if (run === undefined) return send(params, ...rest)
         // One caller's abort must not end a call that another waits for.

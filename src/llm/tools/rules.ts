@@ -1,7 +1,7 @@
 /** What users say of their tools, and the checks of it. */
 import type { Duration } from '../../base/duration.ts'
 import { SameworldError } from '../../base/errors.ts'
-import type { MaybePromise } from '../../base/maybe.ts'
+import { isPending, type MaybePromise } from '../../base/maybe.ts'
 import { checkOption, checkOptions } from '../../base/options.ts'
 import { Run } from '../../engine/run.ts'
 import type { TaskEconomics } from '../../engine/task.ts'
@@ -58,8 +58,14 @@ export const TOOLSET_OPTIONS = ['name', 'caller', 'reads', 'writes', 'varyBy', '
 const WRITE_OPTIONS = ['entities', 'resultEntities']
 const READ_OPTIONS = [...WRITE_OPTIONS, 'ttl', 'versions', 'economics', 'audit', 'same']
 
+/** Rules are not awaited. One that gives a promise fails safe, and its rejection must not end the process. */
+export function unawaited(given: unknown): unknown {
+  if (isPending(given)) Promise.resolve(given).catch(() => {})
+  return given
+}
+
 export function namesOf(given: unknown): readonly string[] {
-  const names: unknown[] = Array.isArray(given) ? given : [given]
+  const names: unknown[] = Array.isArray(given) ? given : [unawaited(given)]
   checkLabels(names, "A tool's entities")
   return [...names]
 }

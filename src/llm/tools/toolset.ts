@@ -13,7 +13,7 @@ import { passThrough, payloadOf } from '../../layers/builtin.ts'
 import { defineTask, VALUE_OPTIONS } from '../../layers/definition.ts'
 import { objectOf } from '../providers/json.ts'
 import { ALL_TOOLS, Debts } from './debts.ts'
-import { checkRules, namesOf, type ReadRule, type Rules, type ToolCall, type WriteRule } from './rules.ts'
+import { checkRules, namesOf, type ReadRule, type Rules, type ToolCall, unawaited, type WriteRule } from './rules.ts'
 
 type Rule = ReadRule<unknown[], unknown>
 
@@ -26,6 +26,8 @@ export interface Invocation extends ToolCall {
   readonly signal?: AbortSignal | undefined
   /** Set when this call of a read cannot be cached. */
   readonly passReason?: string | undefined
+  /** Names a write rule that fits no tool, where that could not be checked beforehand. */
+  unknownWrite?(): Promise<string | undefined>
   /** Calls the tool. For a read that is being cached, with a copy of `input` and the computation's `run`. */
   invoke(input: unknown[], run?: Run): unknown
 }
@@ -135,7 +137,7 @@ export class Toolset {
 
   #isError(result: unknown): boolean {
     const { isError, resultType } = objectOf(result)
-    return isError === true || resultType === 'input_required' || Boolean(this.#rules.isError?.(result))
+    return isError === true || resultType === 'input_required' || Boolean(unawaited(this.#rules.isError?.(result)))
   }
 
   async #compute(rule: Rule, { tool, input, entities }: ReadInput, run: Run): Promise<unknown> {
@@ -165,10 +167,11 @@ export class Toolset {
   }
 
   /** A parent of this call is never stored, since its hit would skip the tool. */
-  async #begin({ tool, input }: Invocation, caller: unknown, why: string | undefined): Promise<Finish> {
-    const rule = this.#writes.get(tool)
-    const reason = rule ? 'write' : (why ?? 'unlisted')
-    const tenant = await passThrough(this.#engine, caller, this.#taskName(tool), reason)
+  async #begin(invocation: Invocation, caller: unknown, why: string | undefined): Promise<Finish> {
+    const { tool, input } = invocation
+    const listed = this.#writes.get(tool)
+    const tenant = await passThrough(this.#engine, caller, this.#taskName(tool), listed ? 'write' : (why ?? 'unlisted'))
+    const rule = listed ?? (await this.#presumedRule(invocation, tenant))
     const fail = () => Run.frameOf(caller)?.trace.spoil('nested_failed', { partial: true })
     if (rule === undefined) return async (ending) => (ending ? undefined : fail())
 
@@ -190,6 +193,17 @@ export class Toolset {
       }
       await this.#debts.invalidate(tenant, all).catch((error) => this.#unrecorded(error, tenant, tool, ending))
     }
+  }
+
+  /** A misspelt write rule leaves its tool unlisted, so any unlisted tool is then taken to change everything. */
+  async #presumedRule({ tool, unknownWrite }: Invocation, tenant: string): Promise<Rule | undefined> {
+    const unknown = this.isRead(tool) ? undefined : await unknownWrite?.()
+    if (unknown === undefined) return undefined
+    const message =
+      `The server of '${this.#rules.name}' does not list the write '${unknown}', so each call of a tool that has no ` +
+      'rule invalidates every cached tool. Correct the name in writes, or remove it.'
+    this.#engine.events.warn(tenant, this.#taskName(unknown), 'unknown_write', message)
+    return {}
   }
 
   /** `undefined` when the write may have changed things that only its result could have named. */
