@@ -45,7 +45,8 @@ async function compute(input: Input, run: Run): Promise<unknown> {
 
 /** Books an answer's cost and snapshot. Gives the reason when it may not be stored. */
 export async function settle(exchange: Exchange, answer: Generated, params: LanguageParams, run: Run) {
-  const [flaw] = await Promise.all([flawOf(answer, params), book(exchange, answer, run)])
+  const flaw = flawOf(answer, params)
+  await book(exchange, answer, run)
   if (flaw === 'upstream_error') return flaw
   const obstacle = await noteSnapshot(run, exchange.identity.alias, answer.response?.modelId)
   return flaw ?? obstacle

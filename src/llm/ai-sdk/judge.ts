@@ -1,6 +1,6 @@
 /** Whether a model's answer is whole and usable. */
 import type { Flaw } from '../providers/index.ts'
-import { parseJson } from '../providers/json.ts'
+import { fitSchemas } from '../providers/outputs.ts'
 import type { Generated, LanguageParams, Part } from './types.ts'
 
 const STOP_REASONS = ['stop', 'tool-calls']
@@ -28,10 +28,7 @@ export function gathered(parts: readonly Part[]): Generated {
   }
 }
 
-export async function flawOf(
-  answer: Generated,
-  params: LanguageParams,
-): Promise<Flaw | 'hosted_tool' | 'invalid_output' | undefined> {
+export function flawOf(answer: Generated, params: LanguageParams): Flaw | 'hosted_tool' | 'invalid_output' | undefined {
   const { content, finishReason } = answer
   if (finishReason?.unified === 'error' || content.some(({ type }) => type === 'error')) return 'upstream_error'
   if (finishReason === undefined) return 'cut_short'
@@ -41,29 +38,15 @@ export async function flawOf(
   if (content.some((part) => part.providerExecuted || part.sourceType === 'url')) return 'hosted_tool'
   // OpenAI's refusals arrive as an answer with nothing in it.
   if (!content.some(({ type, text, delta }) => ANSWERS.includes(type) && (text ?? delta) !== '')) return 'refused'
-  return (await isUsable(answer, params)) ? undefined : 'invalid_output'
+  return isUsable(answer, params) ? undefined : 'invalid_output'
 }
 
-/** The SDK checks these after the middleware. Were they stored, every retry would fail as the first call did. */
-async function isUsable(answer: Generated, { responseFormat, tools }: LanguageParams): Promise<boolean> {
-  const calls = callsIn(answer.content)
-  for (const { toolName, input } of calls) {
-    const tool = tools?.find(({ name }) => name === toolName)
-    if (tool === undefined) return false
-    if (tool.type === 'function' && !(await fits(input?.trim() || '{}', tool.inputSchema))) return false
+function isUsable(answer: Generated, { responseFormat, tools = [] }: LanguageParams): boolean {
+  const schemas = {
+    answer: responseFormat?.type === 'json' ? (responseFormat.schema ?? {}) : undefined,
+    tools: new Map<unknown, unknown>(tools.map(({ name, inputSchema }) => [name, inputSchema])),
   }
-  if (responseFormat?.type !== 'json' || calls.length > 0) return true
-  return fits(answer.structuredOutputText ?? textIn(answer.content), responseFormat.schema)
-}
-
-async function fits(text: string, schema: object | undefined): Promise<boolean> {
-  const value = parseJson(text)
-  if (value === undefined || schema === undefined) return value !== undefined
-  const { fromJSONSchema } = await import('zod')
-  try {
-    return fromJSONSchema(schema as Parameters<typeof fromJSONSchema>[0]).safeParse(value).success
-  } catch {
-    // The schema has a keyword that zod cannot check, so it is no evidence against the answer.
-    return true
-  }
+  const calls = callsIn(answer.content).map(({ toolName, input = '' }) => ({ tool: toolName, text: input }))
+  const text = { tool: undefined, text: answer.structuredOutputText ?? textIn(answer.content) }
+  return calls.every(({ tool }) => schemas.tools.has(tool)) && fitSchemas([text, ...calls], schemas, true)
 }

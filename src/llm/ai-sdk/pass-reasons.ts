@@ -1,9 +1,10 @@
 /** Which calls go around the cache. The rules are those of the wire formats, put to the SDK's neutral parameters. */
-import { type ReadRequest, readRequest } from '../providers/index.ts'
+import { type ReadRequest, readRequest, routeOf } from '../providers/index.ts'
 import { type JsonObject, objectOf, objectsOf } from '../providers/json.ts'
 import type { EmbeddingParams, LanguageParams, Params, PromptPart, Tool } from './types.ts'
 
 const PATHS = { openai: '/responses', anthropic: '/v1/messages', google: '/models/any:generateContent' }
+const BATCH = routeOf('/embeddings')?.batch
 /** A link, or the id of an uploaded file. Base64 has neither `:` nor `-`. */
 const REFERENCE = /^(\w{1,16}:\/\/|file[-_]|assistant-)/
 
@@ -59,7 +60,6 @@ export function languagePassReason(params: LanguageParams, mayRepeat: boolean): 
   return wantsVariety && !mayRepeat ? 'variety' : undefined
 }
 
-/** A list among the options may have an item for each value, and would not fit a part of them. */
 export function embeddingPassReason(params: EmbeddingParams): string | undefined {
-  return optionsOf(params).some((options) => Object.values(options).some(Array.isArray)) ? 'batch_options' : undefined
+  return optionsOf(params).some((options) => BATCH?.isJoint?.(options)) ? 'batch_options' : undefined
 }

@@ -38,7 +38,7 @@ export const textOf = (body: Body) =>
 
 export function questionOf({ route, model, expected, pass, wantsVariety, lossy, body, keyed }: ReadRequest): Question {
   // A part of a batch is sent as new JSON, so a body that parsing may have changed is cached whole.
-  const batch = lossy || expected === 0 ? undefined : route.batch
+  const batch = lossy || expected === 0 || route.batch?.isJoint?.(body) ? undefined : route.batch
   return {
     route,
     model,

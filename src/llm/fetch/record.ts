@@ -5,6 +5,7 @@ import type { Run } from '../../engine/run.ts'
 import { sha256 } from '../../key/encode.ts'
 import { payloadOf } from '../../layers/builtin.ts'
 import type { Verdict } from '../providers/index.ts'
+import { fitSchemas } from '../providers/outputs.ts'
 import { JudgedBody } from './bodies.ts'
 import type { Exchange } from './exchange.ts'
 import type { Question } from './question.ts'
@@ -133,7 +134,8 @@ export async function settle(run: Run, { exchange, question }: Payload, verdict:
   await charge(run, exchange, verdict)
   const isAnswer = verdict.flaw !== 'upstream_error' && verdict.flaw !== 'malformed'
   const obstacle = isAnswer ? await noteSnapshot(run, question, verdict.model) : undefined
-  return verdict.flaw ?? obstacle
+  const schemas = question.route.schemas?.(exchange.read.body)
+  return verdict.flaw ?? (schemas && !fitSchemas(verdict.outputs, schemas) ? 'invalid_output' : obstacle)
 }
 
 const saidIn = (chunks: Chunks) => chunks.find((chunk) => 'said' in chunk)?.said

@@ -24,8 +24,9 @@ const OURS = 'sameworld-'
 /** Transport, client telemetry and tracing. Any other header might select an account or change the answer. */
 const NOISE = new RegExp(
   `^(${[
-    'accept(-encoding|-language)?|content-(type|length)|transfer-encoding|connection|keep-alive|host|te|expect',
-    'pragma|priority|date|origin|referer|dnt|via|forwarded|cdn-loop|x-forwarded-.*|x-real-ip|sec-(fetch|ch)-.*',
+    'accept(-encoding|-language)?|content-(type|length)|transfer-encoding|connection|keep-alive|te|expect',
+    'pragma|priority|date|origin|referer|dnt|via|forwarded|cdn-loop|x-real-ip|sec-(fetch|ch)-.*',
+    'x-forwarded-(for|proto|port|scheme)',
     'cf-(ray|visitor|ipcountry|connecting-ip)|user-agent|x-stainless-.*|x-goog-api-client|x-server-timeout|x-ms-useragent',
     'traceparent|tracestate|baggage|b3|x-b3-.*|x-datadog-.*|newrelic|sentry-trace|x-cloud-trace-context',
     '(.*-)?(request|trace|span|correlation)-id|(x-)?idempotency-key',

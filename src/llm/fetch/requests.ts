@@ -33,7 +33,11 @@ export function requestOf(
     headers,
     body,
     signal,
-    send: (outgoing) => fetch(whole ?? url, { ...init, ...outgoing, body: outgoing.body ?? init?.body }),
+    send(outgoing) {
+      const sent = { ...init, ...outgoing, body: outgoing.body ?? init?.body }
+      // The upstream may look at the `Request` alone, and the given one has our headers and a body that was read.
+      return fetch(whole instanceof Request ? new Request(whole, sent) : (whole ?? url), sent)
+    },
   })
   const body = init?.body ?? whole?.body
   if (typeof body === 'string') return withBody(body)

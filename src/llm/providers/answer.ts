@@ -1,6 +1,6 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser'
 import { isObject, parseJson } from './json.ts'
-import type { Flaw, Progress, Route, Usage } from './types.ts'
+import type { Flaw, Output, Progress, Route, Usage } from './types.ts'
 
 export interface Verdict {
   /** Unset for a whole answer, the only kind that may be stored. */
@@ -9,6 +9,7 @@ export interface Verdict {
   readonly usage: Usage | undefined
   /** For telling whether two answers say the same. */
   readonly said: string
+  readonly outputs: readonly Output[]
 }
 
 export interface AnswerReader {
@@ -32,14 +33,16 @@ export function readAnswer(route: Route, body: unknown, expected = 1): Verdict {
   return reader.end()
 }
 
-function verdictOf({ flaw, model, usage, said }: Progress, isWhole: boolean): Verdict {
-  return { flaw: flaw ?? (isWhole ? undefined : 'cut_short'), model, usage, said }
+const unread = (): Progress => ({ said: '', outputs: [], finished: false, ended: false })
+
+function verdictOf({ flaw, model, usage, said, outputs }: Progress, isWhole: boolean): Verdict {
+  return { flaw: flaw ?? (isWhole ? undefined : 'cut_short'), model, usage, said, outputs }
 }
 
 function jsonReader(route: Route, expected: number): AnswerReader {
   let whole = ''
   return {
-    progress: { said: '', finished: false, ended: false },
+    progress: unread(),
     push(text) {
       whole += text
     },
@@ -48,7 +51,7 @@ function jsonReader(route: Route, expected: number): AnswerReader {
 }
 
 function judgeJson(route: Route, body: unknown, expected: number): Verdict {
-  const progress: Progress = { said: '', finished: false, ended: false }
+  const progress: Progress = unread()
   const judge = route.judge(progress, expected)
   if (isObject(body)) judge.body(body)
   // Without `alt=sse`, Gemini streams its events as one JSON array.
@@ -58,7 +61,7 @@ function judgeJson(route: Route, body: unknown, expected: number): Verdict {
 }
 
 function eventReader(route: Route, expected: number): AnswerReader {
-  const progress: Progress = { said: '', finished: false, ended: false }
+  const progress: Progress = unread()
   const judge = route.judge(progress, expected)
   let tail = ''
 
@@ -95,8 +98,7 @@ function eventReader(route: Route, expected: number): AnswerReader {
       const flawBefore = progress.flaw
       parser.feed('\n\n')
       if (!endsAnEvent && progress.flaw === 'malformed') progress.flaw = flawBefore
-      // Gemini has no terminal event, and old servers put a stop reason on every chunk. Its last one has the usage.
-      const ended = route.terminal === 'close' ? progress.usage !== undefined : progress.ended
+      const ended = route.terminal === 'close' ? !progress.mayGoOn : progress.ended
       return verdictOf(progress, endsAnEvent && progress.finished && ended)
     },
   }

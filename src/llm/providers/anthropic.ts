@@ -11,6 +11,7 @@ import {
   textOf,
   without,
 } from './json.ts'
+import { followOutputs } from './outputs.ts'
 import type { Judge, PassReason, Progress, Route, Usage } from './types.ts'
 
 const NEUTRAL = ['metadata', 'service_tier', 'cache_control']
@@ -64,6 +65,19 @@ function judge(progress: Progress): Judge {
   let reported: JsonObject = {}
   let started = false
   const openBlocks = new Set<unknown>()
+  const gather = followOutputs(progress)
+  const calls = new Set<unknown>()
+
+  /** A whole block, the start of one, or a delta. */
+  function readBlock(block: JsonObject, index: unknown) {
+    progress.said += blockText(block)
+    if (block.type === 'tool_use') {
+      calls.add(index)
+      // A stream starts with an empty input, and then spells it out.
+      gather(index, joined(block.input).replace(/^\{\}$/, ''), textOf(block.name) ?? '')
+    } else if (calls.has(index)) gather(index, block.partial_json)
+    else gather('text', block.text)
+  }
 
   function read(message: JsonObject, usage: unknown) {
     progress.model = textOf(message.model) ?? progress.model
@@ -82,11 +96,11 @@ function judge(progress: Progress): Judge {
     body(message) {
       if (message.type === 'error' || isSet(message.error)) progress.flaw = 'upstream_error'
       else if (!Array.isArray(message.content)) progress.flaw = 'malformed'
-      progress.said = objectsOf(message.content).map(blockText).join('')
+      objectsOf(message.content).forEach(readBlock)
       read(message, message.usage)
     },
     event(event) {
-      progress.said += blockText(objectOf(event.content_block ?? event.delta))
+      readBlock(objectOf(event.content_block ?? event.delta), event.index)
       if (event.type === 'error' || isSet(event.error)) progress.flaw = 'upstream_error'
       else if (event.type === 'content_block_start') openBlocks.add(event.index)
       else if (event.type === 'content_block_stop') openBlocks.delete(event.index)
@@ -112,6 +126,10 @@ export const anthropicRoutes: Route[] = [
     terminal: 'event',
     passReason,
     sampling: ({ temperature }) => ({ temperature }),
+    schemas: (body) => ({
+      answer: objectOf(objectOf(body.output_config).format ?? body.output_format).schema,
+      tools: new Map(objectsOf(body.tools).map((tool) => [tool.name, tool.input_schema])),
+    }),
     keyed(body) {
       const head = mapList(mapList(without(body, NEUTRAL), 'tools', unmark), 'system', unmark)
       return mapList(head, 'messages', (message) => mapList(message, 'content', unmark))

@@ -13,7 +13,8 @@ import {
   textOf,
   without,
 } from './json.ts'
-import type { Judge, PassReason, Progress, Route } from './types.ts'
+import { followOutputs } from './outputs.ts'
+import type { Judge, PassReason, Progress, Route, Schemas } from './types.ts'
 
 const spellings = (...fields: string[]) =>
   fields.flatMap((field) => [field, field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)])
@@ -47,6 +48,20 @@ function passReason(body: JsonObject): PassReason | undefined {
   return contents.some(hasRemotePart) ? 'remote_content' : undefined
 }
 
+function schemas(body: JsonObject): Schemas {
+  const first = (holder: JsonObject, ...fields: string[]) =>
+    spellings(...fields)
+      .map((field) => holder[field])
+      .find(isSet)
+  const config = configOf(body)
+  const isJson = first(config, 'responseMimeType') === 'application/json'
+  const declared = objectsOf(body.tools).flatMap((tool) => objectsOf(first(tool, 'functionDeclarations')))
+  return {
+    answer: isJson ? (first(config, 'responseJsonSchema', 'responseSchema') ?? {}) : undefined,
+    tools: new Map(declared.map((tool) => [tool.name, first(tool, 'parametersJsonSchema', 'parameters')])),
+  }
+}
+
 function partText({ thought, text, functionCall, inlineData }: JsonObject): string {
   const { name, args } = objectOf(functionCall)
   return thought ? '' : joined(text, name, args, objectOf(inlineData).data)
@@ -54,6 +69,8 @@ function partText({ thought, text, functionCall, inlineData }: JsonObject): stri
 
 function judgeCandidates(progress: Progress, expected: number): Judge {
   const follow = followChoices(progress, expected, ['STOP'])
+  const gather = followOutputs(progress)
+  let stopsOften = false
   function read(chunk: JsonObject) {
     if (isSet(chunk.error)) progress.flaw = 'upstream_error'
     if (isSet(objectOf(chunk.promptFeedback).blockReason)) progress.flaw ??= 'refused'
@@ -68,11 +85,19 @@ function judgeCandidates(progress: Progress, expected: number): Judge {
         outputTokens: countOf(usage.candidatesTokenCount) + countOf(usage.thoughtsTokenCount),
       }
     }
-    for (const { index, finishReason, content } of objectsOf(chunk.candidates)) {
+    for (const { index, finishReason, content, safetyRatings } of objectsOf(chunk.candidates)) {
       const parts = objectsOf(objectOf(content).parts)
       progress.said += parts.map(partText).join('')
+      for (const { thought, text, functionCall: call } of parts) {
+        if (!thought) gather(countOf(index), text)
+        if (isObject(call) && textOf(call.name) && !call.willContinue)
+          gather('call', joined(call.args), textOf(call.name))
+      }
+      stopsOften ||= isSet(safetyRatings) || (progress.finished && parts.length > 0)
       follow(index, finishReason, parts.length > 0)
     }
+    // There is no terminal event, and old servers put ratings and a stop reason on every chunk. Their last has the usage.
+    progress.mayGoOn = stopsOften && progress.usage === undefined
   }
   return { body: read, event: read }
 }
@@ -110,6 +135,7 @@ export const geminiRoutes: Route[] = [
     api: 'generate',
     path: calling('generateContent|streamGenerateContent'),
     needs: ['contents'],
+    schemas,
     judge: judgeCandidates,
   },
   embedOne,

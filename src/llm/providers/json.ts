@@ -10,6 +10,10 @@ export const objectOf = (value: unknown): JsonObject => (isObject(value) ? value
 /** The objects in a list. A lone object counts as a list of one, as it does for Gemini. */
 export const objectsOf = (value: unknown): JsonObject[] => (Array.isArray(value) ? value : [value]).filter(isObject)
 
+/** `objectsOf(value).some(test)`, without building the list. */
+export const someObject = (value: unknown, test: (object: JsonObject) => boolean): boolean =>
+  Array.isArray(value) ? value.some((item) => isObject(item) && test(item)) : isObject(value) && test(value)
+
 export const textOf = (value: unknown): string | undefined =>
   typeof value === 'string' && value !== '' ? value : undefined
 

@@ -11,10 +11,12 @@ import {
   mapList,
   objectOf,
   objectsOf,
+  someObject,
   textOf,
   without,
 } from './json.ts'
-import type { Judge, PassReason, Progress, Route, Usage } from './types.ts'
+import { followOutputs } from './outputs.ts'
+import type { Judge, PassReason, Progress, Route, Schemas, Usage } from './types.ts'
 
 const NEUTRAL = ['user', 'safety_identifier', 'metadata', 'prompt_cache_key', 'prompt_cache_retention', 'service_tier']
 const SERVER_STATE = ['previous_response_id', 'conversation', 'background']
@@ -32,14 +34,23 @@ function runsOnClient(tool: JsonObject): boolean {
   return CLIENT_TOOLS.includes(tool.type as string)
 }
 
+const hasHostedTool = ({ type, tools }: JsonObject) =>
+  type !== 'mcp_list_tools' && someObject(tools, (tool) => !runsOnClient(tool))
+
+function isLink(given: unknown): boolean {
+  const link = isObject(given) ? given.url : given
+  return typeof link === 'string' && !link.startsWith('data:')
+}
+
+const isUrl = (data: unknown) => typeof data === 'string' && /^\w{1,16}:\/\//.test(data)
+
 function isRemote(part: JsonObject): boolean {
   const file = isObject(part.file) ? part.file : part
-  const links = LINK_FIELDS.map((field) => (isObject(part[field]) ? part[field].url : part[field]))
-  const inline = [file.file_data, objectOf(part.input_audio).data]
   return (
     isSet(file.file_id) ||
-    links.some((link) => typeof link === 'string' && !link.startsWith('data:')) ||
-    inline.some((data) => typeof data === 'string' && /^\w{1,16}:\/\//.test(data))
+    LINK_FIELDS.some((field) => isLink(part[field])) ||
+    isUrl(file.file_data) ||
+    isUrl(objectOf(part.input_audio).data)
   )
 }
 
@@ -50,12 +61,12 @@ function passReason(body: JsonObject, items: JsonObject[]): PassReason | undefin
   const prewarms = isSet(objectOf(body.prompt_cache_options).prewarm)
   if (hasAny(body, SERVER_STATE) || prewarms || items.some(isReference)) return 'server_state'
 
-  const tools = [body, ...items].flatMap((holder) => (holder.type === 'mcp_list_tools' ? [] : objectsOf(holder.tools)))
   const searches = hasAny(body, SEARCH_FIELDS) || SEARCH_MODEL.test(textOf(body.model) ?? '')
-  if (searches || !tools.every(runsOnClient)) return 'hosted_tool'
+  if (searches || hasHostedTool(body) || items.some(hasHostedTool)) return 'hosted_tool'
 
-  const parts = items.flatMap((item) => [item, ...objectsOf(item.content), ...objectsOf(item.output)])
-  return parts.some(isRemote) ? 'remote_content' : undefined
+  const holdsRemote = (item: JsonObject) =>
+    isRemote(item) || someObject(item.content, isRemote) || someObject(item.output, isRemote)
+  return items.some(holdsRemote) ? 'remote_content' : undefined
 }
 
 const unmark = (part: JsonObject) => without(part, ['prompt_cache_breakpoint'])
@@ -65,6 +76,17 @@ function keyedChat(body: JsonObject): JsonObject {
   const options = body.prompt_cache_options
   const onlyTunes = isObject(options) && Object.keys(without(options, ['mode', 'ttl'])).length === 0
   return mapList(without(body, onlyTunes ? [...NEUTRAL, 'prompt_cache_options'] : NEUTRAL), 'messages', unmarkItem)
+}
+
+/** Chat nests a schema one level deeper than Responses does. */
+function schemas(body: JsonObject): Schemas {
+  const format = objectOf(body.response_format ?? objectOf(body.text).format)
+  const isJson = format.type === 'json_schema' || format.type === 'json_object'
+  const tools = [...objectsOf(body.tools).map((tool) => objectOf(tool.function ?? tool)), ...objectsOf(body.functions)]
+  return {
+    answer: isJson ? (objectOf(format.json_schema ?? format).schema ?? {}) : undefined,
+    tools: new Map(tools.map((tool) => [tool.name, tool.parameters])),
+  }
 }
 
 function usageOf(usage: unknown): Usage | undefined {
@@ -86,6 +108,7 @@ function callText(call: unknown): string {
 
 function judgeChoices(progress: Progress, expected: number): Judge {
   const follow = followChoices(progress, expected, STOP_REASONS)
+  const gather = followOutputs(progress)
   function read(chunk: JsonObject) {
     if (isSet(chunk.error) || chunk.object === 'error') progress.flaw = 'upstream_error'
     progress.model = textOf(chunk.model) ?? progress.model
@@ -94,8 +117,13 @@ function judgeChoices(progress: Progress, expected: number): Judge {
       const message = objectOf(choice.message ?? choice.delta)
       if (isSet(choice.error)) progress.flaw = 'upstream_error'
       if (textOf(message.refusal)) progress.flaw ??= 'refused'
-      const calls = objectsOf(message.tool_calls).map((call) => call.function ?? call.custom)
-      const said = joined(choice.text, message.content, ...[...calls, message.function_call].map(callText))
+      const calls = [...objectsOf(message.tool_calls), { function: message.function_call }]
+      const said = joined(choice.text, message.content, ...calls.map((call) => callText(call.function ?? call.custom)))
+      gather(countOf(choice.index), message.content)
+      for (const { index, function: call } of calls) {
+        if (isObject(call))
+          gather(`${countOf(choice.index)}.${countOf(index)}`, joined(call.arguments), textOf(call.name))
+      }
       progress.said += said
       follow(choice.index, choice.finish_reason, said !== '')
     }
@@ -110,6 +138,12 @@ function judgeResponse(progress: Progress): Judge {
     progress.finished = true
     const parts = objectsOf(response.output).flatMap((item) => objectsOf(item.content))
     progress.said = joined(...parts.map((part) => part.text), ...objectsOf(response.output).map(callText))
+    for (const { type, name, namespace, arguments: given } of objectsOf(response.output)) {
+      if (type === 'function_call') progress.outputs.push({ tool: joined(namespace, name), text: joined(given) })
+    }
+    // Earlier messages are commentary.
+    const text = parts.findLast((part) => part.type === 'output_text')?.text
+    if (typeof text === 'string') progress.outputs.push({ tool: undefined, text })
     if (response.status === 'failed' || isSet(response.error)) progress.flaw = 'upstream_error'
     else if (response.status !== 'completed') progress.flaw ??= 'stopped_early'
     else if (!Array.isArray(response.output)) progress.flaw ??= 'malformed'
@@ -122,7 +156,8 @@ function judgeResponse(progress: Progress): Judge {
       if (event.type === 'response.failed') progress.flaw = 'upstream_error'
       else if (event.type === 'response.incomplete') progress.flaw ??= 'stopped_early'
       else if (event.type !== 'response.completed') return
-      body(objectOf(event.response))
+      // The events have carried the output, and some servers do not repeat it.
+      body({ output: [], ...objectOf(event.response) })
       progress.ended = true
     },
   }
@@ -146,6 +181,7 @@ const chat: Route = {
   path: pathEnding('chat/completions'),
   needs: ['messages'],
   passReason: (body) => passReason(body, objectsOf(body.messages)),
+  schemas,
   keyed: keyedChat,
   judge: judgeChoices,
 }
@@ -162,6 +198,7 @@ const responses: Route = {
   passReason: (body) => (isSet(body.prompt) ? 'server_state' : passReason(body, objectsOf(body.input))),
   // The answer echoes the fields that Chat may leave out, and a hit must not show another caller's.
   keyed: (body) => mapList(body, 'input', unmarkItem),
+  schemas,
   judge: judgeResponse,
 }
 
@@ -175,6 +212,8 @@ const embeddings: Route = {
     resultField: 'data',
     // A flat list of numbers is one input, given as tokens.
     inputsOf: ({ input }) => (Array.isArray(input) && typeof input[0] !== 'number' ? input : [input]),
+    // Jina's late chunking reads all inputs as one text. Any other list may have an item for each input.
+    isJoint: (body) => isSet(body.late_chunking) || Object.values(without(body, ['input'])).some(Array.isArray),
   },
   passReason(body) {
     // Multimodal servers take `{ image: URL }` and the like, in shapes of their own.

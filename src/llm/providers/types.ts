@@ -22,6 +22,20 @@ export type PassReason = 'server_state' | 'hosted_tool' | 'remote_content'
 /** Why an answer is not whole. */
 export type Flaw = 'upstream_error' | 'cut_short' | 'stopped_early' | 'refused' | 'malformed'
 
+/** One choice's text, or the arguments of one call of a `tool`. */
+export interface Output {
+  readonly tool: string | undefined
+  text: string
+}
+
+/** The JSON Schemas that a request holds its answer to. */
+export interface Schemas {
+  /** Of its text. Unset where that need not be JSON. */
+  readonly answer: unknown
+  /** Of each tool's arguments, by name. */
+  readonly tools: ReadonlyMap<unknown, unknown>
+}
+
 /** What an answer has shown so far. */
 export interface Progress {
   /** The model that answered, which is a snapshot where the request named an alias. */
@@ -30,10 +44,13 @@ export interface Progress {
   flaw?: Flaw | undefined
   /** Its text and tool calls, without the ids, times and padding that differ between two equal answers. */
   said: string
+  readonly outputs: Output[]
   /** Every choice has given its stop reason. */
   finished: boolean
   /** The stream's terminal event has come. */
   ended: boolean
+  /** The stop reason is of a kind that more text can follow. */
+  mayGoOn?: boolean
 }
 
 /** Reads one answer into its `Progress`. */
@@ -51,6 +68,8 @@ export interface BatchFormat {
   /** The answer's field that lists the results. */
   readonly resultField: string
   inputsOf(body: JsonObject): readonly unknown[]
+  /** Whether an input's vector may depend on the other inputs, or on its place among them. */
+  isJoint?(body: JsonObject): boolean
 }
 
 /** One API of one provider. Bodies come from outside, so no method may assume their shape. */
@@ -67,6 +86,7 @@ export interface Route {
   passReason(body: JsonObject): PassReason | undefined
   /** The sampling settings, under OpenAI's names. */
   sampling(body: JsonObject): { readonly temperature?: unknown; readonly seed?: unknown; readonly n?: unknown }
+  schemas?(body: JsonObject): Schemas
   /** The body less the fields known not to change the answer. The body itself is left as it is. */
   keyed(body: JsonObject): JsonObject
   /** `expected` is the number of choices or embeddings that were asked for. */
