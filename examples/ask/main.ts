@@ -31,9 +31,11 @@ async function storeDocuments(cache: Cache, folder: string): Promise<ArtifactRef
   const files = await listFiles(folder).catch((error) => {
     throw new Error(`${folder} cannot be read as a folder (${error.code}).`)
   })
-  const paths = files.filter(mediaTypeOf)
+  for (const { path, isOrdinary } of files) if (!isOrdinary) note(`Left out ${path}: it is a link or a special file.`)
+  const ordinary = files.flatMap(({ path, isOrdinary }) => (isOrdinary ? path : []))
+  const paths = ordinary.filter(mediaTypeOf)
   const kinds = Object.keys(MEDIA_TYPES).join(' ')
-  if (paths.length < files.length) note(`Left out ${files.length - paths.length} file(s) that are not ${kinds}`)
+  if (paths.length < ordinary.length) note(`Left out ${ordinary.length - paths.length} file(s) that are not ${kinds}`)
   const store = async (source: string) => {
     const bytes = await readFile(join(folder, source)).catch((error) => note(`Left out ${source}: ${error.code}`))
     if (!bytes) return []

@@ -2,9 +2,9 @@
 import type OpenAI from 'openai'
 import { type ArtifactRef, absent, type Cache, incomplete } from 'sameworld'
 import { collapseWhitespace, pipe, trim } from 'sameworld/normalize'
-import { chunk, type Section } from './documents.ts'
-import { objections, readPolicy } from './policy.ts'
-import { RANKER, rank } from './search.ts'
+import { CHUNKER, chunk, type Section } from './documents.ts'
+import { objections, POLICY_CODE, readPolicy } from './policy.ts'
+import { RANKER, RANKER_CODE, rank } from './search.ts'
 
 export interface Passage extends Section {
   readonly tenant: string
@@ -27,7 +27,7 @@ const tidy = pipe(trim, collapseWhitespace)
 export function definePipeline(cache: Cache, documents: ArtifactRef[], policyFile: string, model: Model | undefined) {
   // A ref names its bytes, so an edited file is a new input and nothing has to be invalidated.
   const parse = cache.derived('parse', {
-    versions: { chunker: String(chunk), size: 900 },
+    versions: { chunker: CHUNKER, size: 900 },
     async compute(document: ArtifactRef, run) {
       const text = new TextDecoder().decode(await cache.raw.get(run, document))
       const origin = { tenant: run.caller.tenant, source: document.source as string }
@@ -36,7 +36,7 @@ export function definePipeline(cache: Cache, documents: ArtifactRef[], policyFil
   })
 
   const search = cache.retrieval('search', {
-    versions: { corpus: documents, ranker: { ...RANKER, code: String(rank) } },
+    versions: { corpus: documents, ranker: { ...RANKER, code: RANKER_CODE } },
     normalize: tidy,
     absentFor: '1d',
     async compute(question: string, run) {
@@ -49,7 +49,7 @@ export function definePipeline(cache: Cache, documents: ArtifactRef[], policyFil
   const answer = model ? answerByModel(cache, model) : answerByQuoting(cache)
 
   const review = cache.decision('review', {
-    versions: { code: String(objections) },
+    versions: { code: POLICY_CODE },
     normalize: tidy,
     live: async (_: string) => ({ policy: await readPolicy(policyFile), environment: 'terminal', approval: null }),
     async compute(question, run) {

@@ -8,7 +8,8 @@ export const RANKER = { library: 'minisearch 7', top: 3, headingBoost: 2, filler
 
 // Unlike a split at spaces, this finds the words of Chinese, Japanese and Thai too.
 const segmenter = new Intl.Segmenter(undefined, { granularity: 'word' })
-const wordsOf = (text: string) => [...segmenter.segment(text)].flatMap((part) => (part.isWordLike ? part.segment : []))
+const wordsOf = (text: string) =>
+  [...segmenter.segment(text.normalize('NFKC'))].flatMap((part) => (part.isWordLike ? part.segment : []))
 
 export function rank<T extends Section>(sections: readonly T[], query: string, ranker: typeof RANKER): T[] {
   const index = new MiniSearch({
@@ -20,3 +21,5 @@ export function rank<T extends Section>(sections: readonly T[], query: string, r
   const matches = index.search(query, { boost: { heading: ranker.headingBoost }, prefix: (term) => term.length > 3 })
   return matches.slice(0, ranker.top).map(({ id }) => sections[id] as T)
 }
+
+export const RANKER_CODE = [rank, wordsOf].map(String)

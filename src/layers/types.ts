@@ -21,7 +21,12 @@ export type CheckedVersions<V, Needed extends string = never> = V & {
   readonly [Name in Needed | ('model' extends keyof V ? 'prompt' | 'params' : never)]: NonNullable<unknown> | null
 } & { readonly [Name in keyof V]: V[Name] extends (...args: never) => unknown ? never : unknown }
 
-type ResolvedVersions<V> = { readonly [Name in keyof V]: V[Name] extends PerTenant<infer T> ? T : V[Name] }
+/** Keeps the literals of `versions` but not their `readonly`, which SDKs refuse. Each run has its own copy. */
+type Writable<T> = T extends readonly [] | readonly [unknown, ...unknown[]] | Readonly<Record<string, unknown>>
+  ? { -readonly [Key in keyof T]: Writable<T[Key]> }
+  : T
+
+type ResolvedVersions<V> = { readonly [Name in keyof V]: V[Name] extends PerTenant<infer T> ? T : Writable<V[Name]> }
 
 export type Field<C> = keyof C & string
 

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
@@ -8,6 +8,8 @@ import { json } from 'node:stream/consumers'
 import { promisify } from 'node:util'
 import { expect, onTestFinished, test } from 'vitest'
 import { chunk } from '../../examples/ask/documents.ts'
+import { objections } from '../../examples/ask/policy.ts'
+import { RANKER, rank } from '../../examples/ask/search.ts'
 
 function project(files) {
   const root = mkdtempSync(join(tmpdir(), 'sameworld-ask-'))
@@ -35,7 +37,7 @@ function project(files) {
     )
     return { stdout, stderr, code, rows: rows.join(', ') }
   }
-  return { write, ask }
+  return { root, write, ask }
 }
 
 const FILES = {
@@ -106,4 +108,35 @@ test('line endings do not change the chunks, and no chunk is past the size', () 
       .replace(/\s/g, ''),
   ).toBe(`short${'word'.repeat(50)}${'x'.repeat(100)}`)
   expect(chunks.at(-1)?.heading).toBe('Two')
+})
+
+test('a heading needs no blank line before it, and a comment in a code block is none', () => {
+  const code = '```sh\nfoo\n\n# a comment\nbar\n```'
+  expect(chunk(`Intro\n# Lions\nroar\n## Install\n${code}\n# End\nbye`, 900)).toEqual([
+    { heading: '', text: 'Intro' },
+    { heading: 'Lions', text: 'roar' },
+    { heading: 'Install', text: code },
+    { heading: 'End', text: 'bye' },
+  ])
+})
+
+test('the policy and the search see through line breaks, encodings of accents and spellings of a path', () => {
+  const rules = { blockedTerms: ['do not share', 'caf\u00e9'], blockedSources: ['./internal/', 'hr\\pay'] }
+  expect(objections(rules, 'Do not\nshare the cafe\u0301.', ['Internal/a.md', 'hr/pay.md', 'open.md'])).toEqual([
+    'it contains "do not share"',
+    'it contains "caf\u00e9"',
+    'it rests on Internal/a.md',
+    'it rests on hr/pay.md',
+  ])
+  expect(rank([{ heading: '', text: 'The cafe\u0301 opens.' }], 'caf\u00e9', RANKER)).toHaveLength(1)
+})
+
+test('a link does not give a blocked file another name', async () => {
+  const { root, ask, write } = project({ 'pay.md': 'Salaries are listed here.' })
+  symlinkSync('pay.md', join(root, 'docs/open.md'))
+  write('policy.json', '{ "blockedSources": ["pay.md"] }')
+  expect(await ask('salaries')).toMatchObject({
+    stdout: expect.stringContaining('may not be sent, because it rests on pay.md'),
+    stderr: expect.stringContaining('open.md: it is a link'),
+  })
 })

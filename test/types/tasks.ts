@@ -1,4 +1,5 @@
 // Checked by the compiler alone: each `@ts-expect-error` fails the build if the mistake under it is accepted.
+import type OpenAI from 'openai'
 import { absent, createCache, incomplete, local, perTenant } from 'sameworld'
 import { expectTypeOf } from 'vitest'
 import { z } from 'zod'
@@ -89,3 +90,22 @@ for await (const word of words(user, 'a b.')) expectTypeOf(word).toEqualTypeOf<s
 const open = createCache({ authorize: (caller) => caller.role === 'admin' })
 const constant = open.derived('constant', { varyBy: ['locale'], compute: () => 1 })
 await Promise.all([constant(local), constant(user), constant({ tenant: 'acme', role: 'admin' })])
+
+// Versions go to an SDK as they are, lists included.
+type Json = string | readonly Json[] | { readonly [name: string]: Json }
+declare const openai: OpenAI
+declare const settings: Json
+cache.derived('chat', {
+  versions: {
+    model: 'gpt-5.6',
+    prompt: [{ role: 'system', content: 'Be brief.' }],
+    params: { stop: ['END'], tools: [{ type: 'function', function: { name: 'find' } }] },
+    other: { since: new Date(0), names: new Set(['a']), settings },
+  },
+  compute(content: string, { versions: { model, prompt, params, other } }) {
+    expectTypeOf(other.since).toEqualTypeOf<Date>()
+    expectTypeOf(other.names).toEqualTypeOf<Set<string>>()
+    expectTypeOf(other.settings).toExtend<Json>()
+    return openai.chat.completions.create({ model, messages: [...prompt, { role: 'user', content }], ...params })
+  },
+})
