@@ -98,6 +98,7 @@ describe('the directory', () => {
     await disk(dir).entries.close()
     writeFileSync(join(dir, 'entries.mdb'), Buffer.alloc(20_000, 7))
     expect(() => disk(dir)).toThrow(coded('store_unavailable'))
+    expect(() => disk(dir)).toThrow(/damaged.*delete entries\.mdb/)
     rmSync(join(dir, 'entries.mdb'))
     await disk(dir).entries.close()
   })

@@ -2,14 +2,18 @@ import { messageOf, SameworldError } from '../../base/errors.ts'
 import { isPending } from '../../base/maybe.ts'
 import { Workspace } from './workspace.ts'
 
+const DAMAGED = /^MDB_(INVALID|CORRUPTED|PAGE_NOTFOUND)\b/
+
 /** Gives a failure of the file system or of LMDB a code. */
 export function storeError(dir: string, error: unknown): SameworldError {
   if (error instanceof SameworldError) return error
-  return new SameworldError(
-    'store_unavailable',
-    `The store at ${dir} failed: ${messageOf(error)}. Check that its disk has space and that this user may write there.`,
-    { cause: error },
-  )
+  const fix = DAMAGED.test(messageOf(error))
+    ? 'A file is damaged. With the store closed, delete entries.mdb, which loses only entries. If that does not help, ' +
+      'restore the directory from a backup or use a new one.'
+    : 'Check that its disk has space and that this user may write there.'
+  return new SameworldError('store_unavailable', `The store at ${dir} failed: ${messageOf(error)}. ${fix}`, {
+    cause: error,
+  })
 }
 
 /** One `disk()` call's use of a workspace. Every operation goes through `use`, so none can touch a closed file. */
