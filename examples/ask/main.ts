@@ -103,6 +103,11 @@ async function main(): Promise<void> {
   }
 }
 
+// A reader such as `head` may leave early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error
+})
+
 await main().catch((error: Error) => {
   note(error.message)
   process.exitCode = 1

@@ -1,4 +1,4 @@
-import { execFile } from 'node:child_process'
+import { execFile, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
@@ -139,4 +139,12 @@ test('a link does not give a blocked file another name', async () => {
     stdout: expect.stringContaining('may not be sent, because it rests on pay.md'),
     stderr: expect.stringContaining('open.md: it is a link'),
   })
+})
+
+test('a reader that leaves early is no error', async () => {
+  const { root } = project(FILES)
+  const args = ['examples/ask/main.ts', '--dir', join(root, 'cache'), join(root, 'docs'), 'refunds']
+  const child = spawn(process.execPath, ['--import', 'tsx', ...args], { stdio: ['ignore', 'pipe', 'ignore'] })
+  child.stdout.destroy()
+  expect(await once(child, 'exit')).toEqual([0, null])
 })
