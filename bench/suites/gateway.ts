@@ -1,6 +1,6 @@
 // Hits through `sameworld serve` with its default settings, beside a node:http server that sends the same reply.
 import { execFile } from 'node:child_process'
-import { closeSync, existsSync, mkdtempSync, openSync, rmSync, writeFileSync } from 'node:fs'
+import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -30,8 +30,15 @@ const folder = mkdtempSync(join(tmpdir(), 'sameworld-bench-'))
 const script = join(folder, 'post.lua')
 writeFileSync(script, `wrk.method = 'POST'\nwrk.body = [==[${request}]==]\n`)
 
+/** Linux counts a process's time in hundredths of a second. */
+function cpuSecondsOf(pid: number): number {
+  const fields = existsSync('/proc') ? readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]?.split(' ') : []
+  return (Number(fields?.[11]) + Number(fields?.[12])) / 100
+}
+
 /** By wrk: a generator in JavaScript is slower than the fixed server, which would flatter the ratio. */
-async function rateOf(url: string): Promise<number> {
+async function load({ url, pid }: { url: string; pid: number }) {
+  const cpuBefore = cpuSecondsOf(pid)
   const sent = Object.entries(headers).flatMap(([name, value]) => ['-H', `${name}: ${value}`])
   const { stdout } = await promisify(execFile)('wrk', [
     '-t1',
@@ -45,8 +52,14 @@ async function rateOf(url: string): Promise<number> {
     url,
   ]).catch((cause) => Promise.reject(new Error('This benchmark needs wrk on the PATH.', { cause })))
   if (/Non-2xx|Socket errors/.test(stdout)) throw new Error(stdout)
-  return Number(/Requests\/sec:\s+(\S+)/.exec(stdout)?.[1])
+  return {
+    '4 KB request, 4 KB reply': Number(/Requests\/sec:\s+(\S+)/.exec(stdout)?.[1]),
+    // Time that a server spent waiting for the generator, or for a core, is not in this one.
+    'the same, per second of CPU': Number(/(\d+) requests in/.exec(stdout)?.[1]) / (cpuSecondsOf(pid) - cpuBefore),
+  }
 }
+
+type Rates = Record<string, number>
 
 const built = fileURLToPath(new URL('../../dist/cli.js', import.meta.url))
 const command = process.env.npm_lifecycle_event === 'bench' && existsSync(built) ? [built] : FROM_SOURCE
@@ -58,20 +71,28 @@ const gateway = await startServer([...command, ...serveFlags(join(folder, 'store
 try {
   const url = `${gateway.url}/openai/v1/chat/completions`
   const lanes = [
-    { name: 'sameworld serve', url, rates: [] as number[] },
-    { name: 'fixed reply', url: `${fixed.url}/v1/chat/completions`, rates: [] as number[] },
+    { name: 'sameworld serve', url, pid: gateway.pid, rounds: [] as Rates[] },
+    { name: 'fixed reply', url: `${fixed.url}/v1/chat/completions`, pid: fixed.pid, rounds: [] as Rates[] },
   ]
   await (await fetch(url, { method: 'POST', headers, body: request })).text()
-  for (let round = 0; round <= ROUNDS; round++) for (const lane of lanes) lane.rates.push(await rateOf(lane.url))
+  for (let round = 0; round <= ROUNDS; round++) for (const lane of lanes) lane.rounds.push(await load(lane))
 
   const operator = { authorization: `Bearer ${/#token=(\S+)/.exec(gateway.printed)?.[1]}` }
   const stats = await fetch(`${gateway.url}/api/stats`, { headers: operator })
   const { totals } = (await stats.json()) as { totals: { calls: number; hits: number } }
   if (totals.hits !== totals.calls - 1) throw new Error(`Only ${totals.hits} of ${totals.calls} calls were hits.`)
 
-  const rates = lanes.map(({ name, rates }) => ({ name, perSecond: median(rates.slice(1)) }))
-  const ratio = (rates[0]?.perSecond ?? 0) / (rates[1]?.perSecond ?? 0)
-  report('Gateway hits on disk(), 64 connections', [{ name: '4 KB request, 4 KB reply', rates, ratio, target: 0.4 }])
+  const rows = Object.keys(lanes[0]?.rounds[0] ?? {}).map((row) => {
+    const rates = lanes.map(({ name, rounds }) => ({
+      name,
+      perSecond: median(rounds.slice(1).map((all) => all[row] ?? 0)),
+    }))
+    return { name: row, rates, ratio: (rates[0]?.perSecond ?? 0) / (rates[1]?.perSecond ?? 0), target: 0.4 }
+  })
+  report(
+    'Gateway hits on disk(), 64 connections',
+    rows.filter(({ ratio }) => ratio > 0),
+  )
 } finally {
   await Promise.all([gateway.stop(), fixed.stop()])
   closeSync(log)

@@ -174,6 +174,8 @@ describe('tokens', () => {
     const parameters = { properties: { file_id: { type: 'string' } } }
     expect((await ask(chat({ tools: [{ type: 'function', function: { name: 'f', parameters } }] }))).code).toBe(200)
 
+    expect((await ask(chat({ max_tokens: 0 }), { path: '/anthropic/v1/messages' })).code).toBe(200)
+
     const open = await start({ allow: ['POST /v1/files'], serverState: true })
     for (const [body, path] of [refused[0], refused[4]]) await open.ask(body, { path })
     expect(open.provider.calls).toHaveLength(2)
@@ -187,6 +189,7 @@ describe('tokens', () => {
     provider.valid.clear()
     const { text, status } = await ask(chat({}, 'my prompt'))
     expect(status).toContain('upstream_key_refused')
+    expect((await ask({ input: ['a', 'b'] }, { path: '/openai/v1/embeddings' })).status).toBe(status)
     expect(text + JSON.stringify(logs)).not.toMatch(/sk-held|sameworld-|my prompt/)
   })
 })

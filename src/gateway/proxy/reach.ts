@@ -1,6 +1,6 @@
 /** What a token may reach of the account that all tenants share: calls that need nothing stored there. */
 import { textOf } from '../../llm/fetch/question.ts'
-import { isObject, isSet, type JsonObject, parseJson } from '../../llm/providers/json.ts'
+import { isObject, isSet, type JsonObject, parseJson, without } from '../../llm/providers/json.ts'
 import { fits } from '../options.ts'
 import { Refusal } from '../refusal.ts'
 import type { Visit } from './visit.ts'
@@ -46,7 +46,7 @@ export function checkStateless(visit: Visit): void {
   if (upstream.serverState || visit.body === undefined || (route === undefined && isAllowed(visit))) return
   const body = parseJson(textOf(visit.body))
   if (!isObject(body)) throw new Refusal(400, 'invalid_json', 'The body is not a JSON object.')
-  if (!refers(body, 0) && !isStoredPrompt(body) && route?.passReason(body) !== 'server_state') return
+  if (!refers(body, 0) && !isStoredPrompt(body) && route?.passReason(without(body, WARMING)) !== 'server_state') return
   throw new Refusal(
     403,
     'server_state_not_allowed',
@@ -54,6 +54,9 @@ export function checkStateless(visit: Visit): void {
       "itself, or have the operator set the upstream's `serverState`.",
   )
 }
+
+/** With these a request only warms the prompt cache, which names nothing. */
+const WARMING = ['max_tokens', 'prompt_cache_options']
 
 const isStoredPrompt = ({ prompt }: JsonObject) => isObject(prompt)
 
