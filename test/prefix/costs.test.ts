@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { createPrefixSimulator } from 'sameworld/prefix'
 import { describe, expect, test } from 'vitest'
+import { seeded } from '../../bench/workloads.ts'
 import { needsData } from '../support/needs.ts'
 import * as traffic from './traffic.ts'
 
@@ -67,6 +68,16 @@ describe.each(Object.entries(formats))('the planner on %s', (_, format) => {
         format,
       )
   })
+})
+
+test.runIf(needsData(traffic.SWE_AGENT, 'prefix costs'))('stays within 2% of automatic at random gaps', () => {
+  const runs = traffic.trajectories(traffic.SWE_AGENT)
+  for (const seed of [5, 6, 7, 8]) {
+    const random = seeded(seed)
+    const calls = schedule(runs, () => -2 * MINUTE * Math.log(1 - random()))
+    const { planned, automatic } = costs(calls, formats.anthropic)
+    expect(planned / automatic, `seed ${seed}`).toBeLessThanOrEqual(1.02)
+  }
 })
 
 test('no placement at all beats the lower bound', () => {

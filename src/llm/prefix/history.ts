@@ -12,6 +12,8 @@ type Kind = 'instructions' | 'context' | 'question' | 'agent_opening' | `${'turn
 
 const ENDLESS = Number.POSITIVE_INFINITY
 const FADING = 0.9
+/** The share by which a bet on the longer lifetime may leave the bill above automatic mode's. */
+const ALLOWANCE = 0.02
 
 /**
  * A write adds a quarter to the price and a read takes nine tenths off, so a write pays if one in five is read. New
@@ -61,6 +63,10 @@ export class History {
   readonly #returns = new Map<Kind, Returns>()
   /** What the provider should be holding, given the markers chosen so far. */
   readonly #provider: ProviderCache
+  /** What it would be holding in its automatic mode. */
+  readonly #automatic: ProviderCache
+  /** What may be staked on the longer lifetime: the saving over automatic mode so far, and a small allowance. */
+  #stake = 0
   /** Above 0 while most recent requests have followed their forerunner within the usual lifetime. */
   #briskness = 0
 
@@ -68,11 +74,12 @@ export class History {
     this.#rules = rules
     this.#sightings = new LRUCache({ maxSize: maxPrefixes, sizeCalculation: () => 1 })
     this.#provider = new ProviderCache(maxPrefixes)
+    this.#automatic = new ProviderCache(maxPrefixes)
   }
 
   /** In records of about equal size. */
   get size(): number {
-    let size = this.#sightings.size + this.#provider.size
+    let size = this.#sightings.size + this.#provider.size + this.#automatic.size
     for (const returns of this.#returns.values()) size += returns.size
     return size
   }
@@ -89,6 +96,8 @@ export class History {
     for (const sighting of seen.values()) if (sighting) this.#countReturn(sighting, now)
 
     const candidates = this.#candidates(outline, places, seen, now)
+    const automatic = this.#automatic.serveMarked(blocks, { markers: [], automatic: rules.terms[0] }, rules, now)
+    this.#stake += automatic.cost * ALLOWANCE
     const placement = this.#place(blocks, places, candidates, now)
 
     for (const [index, known] of seen) {
@@ -99,7 +108,9 @@ export class History {
       sighting.cohort = kind && this.#returnsOf(kind).sent(rules.terms[0], now)
       sighting.role = !kind ? 'inner' : kind === 'instructions' || kind.startsWith('shared') ? 'fork' : 'end'
     }
-    return { placement, expected: this.#provider.serveMarked(blocks, placement, rules, now) }
+    const expected = this.#provider.serveMarked(blocks, placement, rules, now)
+    this.#stake += automatic.cost - expected.cost
+    return { placement, expected }
   }
 
   #gap(sighting: Sighting, now: number): Gap {
@@ -152,10 +163,15 @@ export class History {
    * The cheapest lifetime for a kind of prefix, if any beats the plain price. With a chance p of coming back in time,
    * a token that is always marked costs `p * read + (1 - p) * write` for each use.
    */
-  #worthwhileTerm(kind: Kind, now: number): Term | undefined {
+  #worthwhileTerm(kind: Kind, tokens: number, now: number): Term | undefined {
     const { terms, read } = this.#rules
     const chances = this.#returnsOf(kind).chances(terms[0], terms[1], now)
-    const costs = terms.map((term, nth) => term.write - (chances[nth] as number) * (term.write - read))
+    // In brisk traffic automatic mode does well, and the longer lifetime is a bet on the odd pause.
+    const mayStake = (term: Term) =>
+      term === terms[0] || this.#briskness < 0 || (term.write - terms[0].write) * tokens <= this.#stake
+    const costs = terms.map((term, nth) =>
+      mayStake(term) ? term.write - (chances[nth] as number) * (term.write - read) : ENDLESS,
+    )
     const lowest = Math.min(...costs)
     return lowest < 1 ? terms[costs.indexOf(lowest)] : undefined
   }
@@ -166,9 +182,11 @@ export class History {
     const held = (index: number) => this.#provider.lifetimeOf(blocks[index] as Block, now)
     const readAt = places.findLast(held) ?? -1
 
+    const unread = (index: number) => (blocks[index] as Block).tokens - (blocks[readAt]?.tokens ?? 0)
+
     const wanted = new Map<number, Term>()
     for (const { index, kind } of candidates) {
-      const term = index > readAt && this.#worthwhileTerm(kind, now)
+      const term = index > readAt && this.#worthwhileTerm(kind, unread(index), now)
       if (term) wanted.set(index, term)
     }
     const end = Math.max(readAt, ...wanted.keys())

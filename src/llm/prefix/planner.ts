@@ -69,7 +69,7 @@ interface Decision {
 export const PLAN_OPTIONS = ['tenant', 'task', 'time', 'api', 'model']
 const SERVER_STATE = ['previous_response_id', 'conversation', 'prompt', 'thread', 'resumption']
 const EMPTY_HISTORY_RECORDS = 32
-/** A history holds two kinds of record, and no one task may crowd out all the others. */
+/** A history holds three kinds of record, and no one task may crowd out all the others. */
 const SHARE_OF_ONE_TASK = 1 / 4
 
 export function checkSender({ tenant, task, time }: PlanOptions): void {
