@@ -84,12 +84,12 @@ export function createCacheOn<C extends Caller = AnyCaller>(host: Host, options:
     raw: rawLayer(engine),
     ...inspection((caller: C | Run) => tenantViewer(engine, caller)),
     admin: createAdmin(engine),
-    invalidate: (caller, target, given) => invalidate(engine, caller, target, given),
+    invalidate: (caller, target, given) => engine.background.during(invalidate(engine, caller, target, given)),
     ledger: async (caller, filter = {}) => listRecords(tenantViewer(engine, caller, true), filter),
     on: (listener, given = {}) => engine.events.on(boundListener(listener, given)),
     close: () => engine.close(),
   }
-  attachEconomics(engine, options.waitUntil)
+  attachEconomics(engine, engine.waitUntil)
   engines.set(cache, engine)
   return cache
 }

@@ -37,16 +37,17 @@ export function answer(call: Call): Promise<void> | undefined {
 
 async function answerMiss(call: Call): Promise<void> {
   const { engine, task, options } = call
-  call.parent?.checkNotAncestor(call)
+  call.alone = call.parent?.isComputing(call) === true
   if (call.stale && !options.refresh && engine.mode !== 'observe') return serveStale(call)
   if (engine.mode === 'replay' || options.onlyIfCached) throw await replayMiss(call)
 
   if (engine.mode === 'off' && !task.decision) call.bypass = 'mode_off'
   // The successor that another process stored has to be withdrawn as well.
-  if (options.refresh && call.resident) await fetchFromStore(call)
+  if (options.refresh && call.parent && call.resident) await fetchFromStore(call)
   if (call.vault === undefined) await openVault(call, true)
-  if (task.decision && call.bypass)
+  if (task.decision && call.bypass) {
     return call.refuse({ state: 'upstream_unavailable', source: 'authority' }, call.bypass)
+  }
 
   if (engine.mode === 'on') await shareOrCompute(call)
   else await computeAlone(call)
@@ -125,7 +126,7 @@ async function computeAlone(call: Call): Promise<void> {
 async function shareOrCompute(call: Call): Promise<void> {
   const { joinable } = call.engine
   const { key } = call.address
-  let alone = false
+  let { alone } = call
   for (let joins = 0, flight = joinable.get(key); flight && !alone; flight = joinable.get(key)) {
     let isWorthIt = isWorthJoining(call, flight)
     if (isPending(isWorthIt)) {
@@ -133,6 +134,9 @@ async function shareOrCompute(call: Call): Promise<void> {
       if (joinable.get(key) !== flight) continue
     }
     if (!isWorthIt) break
+    // Computing it here ends the wait, or shows the cycle.
+    alone = call.alone = call.parent?.isAwaitedBy(flight) === true
+    if (alone) break
     const outcome = await follow(call, flight)
     if (call.status) return
     // A value that cannot be copied, or a decision under it, will be no different next time.
@@ -168,7 +172,7 @@ async function follow(call: Call, flight: Flight): Promise<Outcome | undefined> 
   call.options.batch?.pass(call)
   const landed = flight.wait(call).catch((error) => {
     // What went wrong for the other call, such as its `authorize` throwing, is not this call's failure.
-    if (call.cancellation.cancelled || (error instanceof SameworldError && error.code === 'cycle')) throw error
+    if (call.cancellation.cancelled) throw error
     return undefined
   })
   const offered = flight.feed && offerChunks(call, flight).catch((error) => call.cancellation.cancel(error))
@@ -214,5 +218,5 @@ async function lookAgainInProcess(call: Call): Promise<void> {
 async function finishDecision(call: Call, decision: Entry): Promise<void> {
   const reason = call.outcome?.unstored
   if (reason === 'world_changed' && ++call.attempts < MOST_DECISION_ATTEMPTS) return call.startAgain()
-  if (call.task.decision) await recheck(call, call.task.decision, decision)
+  if (call.task.decision) await call.cancellation.race(recheck(call, call.task.decision, decision))
 }

@@ -7,7 +7,7 @@ import type { Call } from './call.ts'
 import type { Draft } from './draft.ts'
 import type { Entry, Trail } from './entry.ts'
 import type { Frame } from './frame.ts'
-import { runMark } from './marks.ts'
+import { replacedMark, runMark } from './marks.ts'
 import type { Trace } from './trace.ts'
 
 /** Estimates of memory: a provenance record with its hashes, and one item in a list of names or labels. */
@@ -31,7 +31,7 @@ export function assemble(call: Call, frame: Frame, draft: Draft, finished: Finis
   const { trace } = frame
   const provenance = provenanceOf(call, frame, draft, finished)
   const steps = listOf(trace.steps)
-  const items = finished.names.length + trace.entities.size + 3 * trace.evidence.size
+  const items = finished.names.length + trace.entities.size + 3 * trace.evidence.size + trace.stepItems
   return {
     provenance,
     state: draft.state,
@@ -40,7 +40,7 @@ export function assemble(call: Call, frame: Frame, draft: Draft, finished: Finis
     value: draft.value,
     copy: draft.captured ? copier(draft.value) : constant(draft.value),
     validAt: finished.validAt,
-    names: finished.names.concat(runMark(provenance.id)),
+    names: finished.names.concat(runMark(provenance.id), replacedMark(provenance.key)),
     dependencies: listOf(trace.dependencies),
     trail: constant<Trail>({ input: call.known.input, inputSize: call.known.size, live: call.live, steps }),
     size: draft.size + trace.nestedInputSize + RECORD_BYTES * (1 + steps.length) + ITEM_BYTES * items,

@@ -14,8 +14,18 @@ export class Background {
   /** The work reports its own failures. */
   add(work: Promise<unknown>): void {
     this.#running++
-    const settled = work.then(this.#finished, this.#finished)
+    const settled = work.then(this.leave, this.leave)
     this.#waitUntil?.(settled)
+  }
+
+  /** For work that its caller awaits, so that only `close` needs to know. Call `leave` when it ends. */
+  enter(): void {
+    this.#running++
+  }
+
+  during<T>(work: Promise<T>): Promise<T> {
+    this.enter()
+    return work.finally(this.leave)
   }
 
   async idle(): Promise<void> {
@@ -24,7 +34,7 @@ export class Background {
     await this.#idle.promise
   }
 
-  readonly #finished = (): void => {
+  readonly leave = (): void => {
     if (--this.#running > 0) return
     this.#idle?.resolve()
     this.#idle = undefined

@@ -61,6 +61,7 @@ export class Call implements Asker {
   readonly task: Task
   readonly options: LookupOptions
   readonly caller: Caller
+  readonly context: unknown
   readonly tenant: string
   readonly parent: Frame | undefined
   readonly scope: Scope
@@ -99,6 +100,8 @@ export class Call implements Asker {
   /** Why the call goes on without its scope's clock. */
   bypass: BypassReason | undefined
   attempts = 0
+  /** Whoever else computes this key may be waiting for this call, so it joins no flight and no batch. */
+  alone = false
   /** Chunks of a running stream have reached the caller, so the call cannot start again. */
   streaming = false
 
@@ -117,11 +120,12 @@ export class Call implements Asker {
   #cancellation: Cancellation | undefined
   #unlink: (() => void)[] | undefined
 
-  constructor(engine: Engine, task: Task, { caller, tenant, parent }: Asker, options: LookupOptions) {
+  constructor(engine: Engine, task: Task, { caller, context, tenant, parent }: Asker, options: LookupOptions) {
     this.engine = engine
     this.task = task
     this.options = options
     this.caller = caller
+    this.context = context
     this.tenant = tenant
     this.parent = parent
     this.scope = task.shared === undefined ? engine.scopes.of(tenant) : SHARED_SCOPE
@@ -194,7 +198,7 @@ export class Call implements Asker {
   /** The same question, asked by nobody in particular: for work that goes on after this call has its answer. */
   detached(): Call {
     const { versions, ttl, payload, batch } = this.options
-    const asker = { caller: this.caller, tenant: this.tenant, parent: undefined }
+    const asker = { caller: this.caller, context: this.context, tenant: this.tenant, parent: undefined }
     const call = new Call(this.engine, this.task, asker, { versions, ttl, payload, batch })
     const { known, varyBy, samples, declared, variant, live, found, changes, epoch, strict } = this
     call.#address = this.address

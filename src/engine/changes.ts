@@ -5,7 +5,7 @@ import { changedVersions } from '../key/versions.ts'
 import type { Clock, Stamp } from '../stores/types.ts'
 import { LIVE_PREFIX } from './decision.ts'
 import type { Entry } from './entry.ts'
-import { ALL_MARK, entityMark, keyMark, runMark, taskMark } from './marks.ts'
+import { ALL_MARK, entityMark, keyMark, replacedMark, runMark, taskMark } from './marks.ts'
 
 const MESSAGES = {
   cold: 'nothing is stored for this input that this caller may read',
@@ -66,7 +66,8 @@ function subjectsOf({ provenance, dependencies }: Entry): Map<string, Subject> {
   const subjects = new Map<string, Subject>()
   for (const { task, key, id } of provenance.nested) {
     subjects.set(keyMark(key), { task, name: key, happened: `nested task \`${task}\`: its key was invalidated` })
-    subjects.set(runMark(id), { task, happened: `nested task \`${task}\`: its result was replaced` })
+    const replaced = { task, happened: `nested task \`${task}\`: its result was replaced` }
+    subjects.set(runMark(id), replaced).set(replacedMark(key), replaced)
   }
   for (const { task } of [provenance, ...dependencies]) {
     subjects.set(taskMark(task), { name: task, happened: `task \`${task}\` was invalidated` })
@@ -76,4 +77,5 @@ function subjectsOf({ provenance, dependencies }: Entry): Map<string, Subject> {
     .set(ALL_MARK, { happened: 'everything was invalidated' })
     .set(keyMark(provenance.key), { name: provenance.key, happened: 'its key was invalidated' })
     .set(runMark(provenance.id), { happened: 'it was replaced' })
+    .set(replacedMark(provenance.key), { happened: 'it was replaced' })
 }

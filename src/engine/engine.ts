@@ -48,6 +48,7 @@ export interface RecentClock {
 const LOCAL_TIER_BYTES = 64 * 2 ** 20
 /** How long `close` lets computations finish before it aborts them. */
 const CLOSE_GRACE_MS = 5000
+const ABORT_GRACE_MS = 1000
 
 /** The parts that one cache's lookups share. The logic is in the functions that take it. */
 export class Engine {
@@ -59,6 +60,7 @@ export class Engine {
   readonly keyring: Keyring
   readonly localTier: LocalTier
   readonly uses: Uses
+  readonly waitUntil: EngineSettings['waitUntil']
   readonly background: Background
   readonly events = new Emitter()
   readonly scopes = new Scopes()
@@ -85,7 +87,8 @@ export class Engine {
     this.version = settings.version
     this.authorizer = new Authorizer(settings.authorize)
     this.keyring = new Keyring(authority, settings.masterKey, (work) => this.background.add(work))
-    this.background = new Background(settings.waitUntil)
+    this.waitUntil = settings.waitUntil && this.#neverThrowing(settings.waitUntil)
+    this.background = new Background(this.waitUntil)
     this.joinable = flightsOn(entriesIdentity)
     this.#retention = settings.retention
     // A store in this process holds the very objects that the tier does, so the tier may be as large at no cost.
@@ -132,12 +135,38 @@ export class Engine {
     return this.#closing
   }
 
-  async #close(): Promise<void> {
-    const cancelGrace = this.host.after(CLOSE_GRACE_MS, () => {
-      for (const flight of this.running) flight.abandon(closedError())
+  /** Some hosts' `waitUntil` throws outside a request. The work runs all the same. */
+  #neverThrowing(waitUntil: (work: Promise<unknown>) => void): (work: Promise<unknown>) => void {
+    return (work) => {
+      try {
+        waitUntil(work)
+      } catch (error) {
+        this.events.warn(
+          undefined,
+          '*',
+          'wait_until',
+          `waitUntil threw, so background work may be cut short: ${messageOf(error)}`,
+        )
+      }
+    }
+  }
+
+  /** Whether all work ended within the time. */
+  #idleWithin(milliseconds: number): Promise<boolean> {
+    return new Promise((resolve) => {
+      const cancel = this.host.after(milliseconds, () => resolve(false))
+      this.background
+        .idle()
+        .then(cancel)
+        .then(() => resolve(true))
     })
-    await this.background.idle()
-    cancelGrace()
+  }
+
+  async #close(): Promise<void> {
+    if (!(await this.#idleWithin(CLOSE_GRACE_MS))) {
+      for (const flight of this.running) flight.abandon(closedError())
+      await this.#idleWithin(ABORT_GRACE_MS)
+    }
     for (const step of this.beforeClose) await step()
     const { entries, artifacts, authority } = this.store
     await Promise.all([entries.close?.(), artifacts?.close?.(), authority.close?.()])

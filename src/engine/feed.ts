@@ -31,6 +31,8 @@ export class Feed {
   #changed: Deferred<void> | undefined
   /** A name or label was declared after the first chunk, so what the stream rests on is not known until its end. */
   declaredLate = false
+  /** Whether the latest chunk is the one that made the answer whole. */
+  hasJustCompleted: (() => Promise<boolean>) | undefined
 
   get overflowed(): boolean {
     return this.#size > MOST_HELD_BYTES
@@ -39,6 +41,11 @@ export class Feed {
   /** Whether another call could be given its own copy of every chunk so far. */
   get replayable(): boolean {
     return !this.overflowed && this.#originals.size === 0
+  }
+
+  /** How far a producer that nobody is asking for more has come. */
+  get parkedAt(): number | undefined {
+    return this.#wanted <= this.#length ? this.#length : undefined
   }
 
   get #length(): number {
@@ -102,6 +109,10 @@ export class Feed {
       throw new SameworldError('incomplete', 'The shared stream grew too large to hold for this caller. Call again.')
     }
     return { done: false, value: this.copyOf(this.chunks[cursor.position++ - this.#dropped]) }
+  }
+
+  isAtEnd(cursor: Cursor): boolean {
+    return cursor.position === this.#length
   }
 
   copyOf(chunk: unknown): unknown {

@@ -59,19 +59,28 @@ export class Frame {
     })
   }
 
-  /** Refuses a nested call for a key that this frame or one above it is computing. */
-  checkNotAncestor(call: Call): void {
+  /**
+   * Whether this frame or one above it is computing the call's key. In a batch, one input may well need another;
+   * anywhere else it is a cycle, and throws.
+   */
+  isComputing(call: Call): boolean {
     for (let frame: Frame | undefined = this; frame; frame = frame.call.parent) {
-      if (frame.keys.includes(call.address.key)) throw cycleError(call)
+      if (!frame.keys.includes(call.address.key)) continue
+      if (frame.keys.length === 1) throw cycleError(call)
+      return true
     }
+    return false
+  }
+
+  /** Two roots that each need the other would wait for ever, though neither is the other's ancestor. */
+  isAwaitedBy(flight: Flight): boolean {
+    const reached = new Set([flight.frame])
+    for (const frame of reached) for (const next of frame?.waitsFor.keys() ?? []) reached.add(next.frame)
+    return reached.has(this)
   }
 
   /** Notes that a nested call waits for `flight`, until the returned function is called. */
   waitFor(flight: Flight): () => void {
-    // Two roots that each need the other would wait for ever, though neither is the other's ancestor.
-    const reached = new Set([flight.frame])
-    for (const frame of reached) for (const next of frame?.waitsFor.keys() ?? []) reached.add(next.frame)
-    if (reached.has(this)) throw cycleError(flight.call)
     const count = (change: number) => {
       const waiting = (this.waitsFor.get(flight) ?? 0) + change
       if (waiting > 0) this.waitsFor.set(flight, waiting)

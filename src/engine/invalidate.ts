@@ -13,7 +13,7 @@ import { askerOf } from './run.ts'
 export type InvalidationTarget =
   | { readonly entity: string | readonly string[] }
   | { readonly task: string }
-  | { readonly key: string }
+  | { readonly key: string | undefined }
   | { readonly all: true }
 
 export interface InvalidateOptions {

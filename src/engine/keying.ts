@@ -22,7 +22,7 @@ export function captureQuestion(call: Call, given: unknown): void {
 }
 
 export function makeKey(call: Call): Promise<void> | undefined {
-  const declared = call.task.versions.resolve(call.scope, call.caller.context)
+  const declared = call.task.versions.resolve(call.scope, call.context)
   if (isPending(declared) || call.task.decision) return makeKeyLater(call, declared)
   setVersions(call, declared)
   setVariant(call)

@@ -25,6 +25,7 @@ export class Lease {
   readonly #endsAt: number
   #cancelRenewal: (() => void) | undefined
   #released = false
+  #parkedAt: number | undefined
 
   private constructor(flight: Flight) {
     const { host } = flight.call.engine
@@ -55,12 +56,18 @@ export class Lease {
   }
 
   async #renew(): Promise<void> {
-    // Others would wait in vain for a computation that has been invalidated.
-    if (this.#flight.call.engine.host.elapsed() > this.#endsAt || (await isOutdated(this.#flight)))
-      return this.release()
+    if (await this.#isInVain()) return this.release()
     // After a failure the lease may still be held, so the next renewal tries again.
     const held = this.#released ? false : await this.#swap(this.#token, this.#token).catch(() => true)
     if (held && !this.#released) this.#renewLater()
+  }
+
+  /** Whether others would wait for nothing: it runs too long, was invalidated, or is a stream that nobody reads. */
+  async #isInVain(): Promise<boolean> {
+    const { call, feed } = this.#flight
+    const isUnread = feed?.parkedAt !== undefined && feed.parkedAt === this.#parkedAt
+    this.#parkedAt = feed?.parkedAt
+    return isUnread || call.engine.host.elapsed() > this.#endsAt || isOutdated(this.#flight)
   }
 
   async #swap(expected: Uint8Array | undefined, next: Uint8Array | undefined): Promise<boolean> {

@@ -30,20 +30,24 @@ export async function lookup<T>(
   const beganAt = engine.host.elapsed()
   const call = new Call(engine, task, askerOf(engine, callerOrRun), options)
   if (call.parent) call.parent.trace.unsettled++
+  engine.background.enter()
   try {
     options.signal?.throwIfAborted()
     call.parent?.cancellation.throwIfCancelled()
     captureQuestion(call, input)
     // The steps come round again only for a decision whose world changed while it was being made.
     for (let index = 0; call.status === undefined; index = (index + 1) % STEPS.length) {
-      const pending = (STEPS[index] as Step)(call)
-      if (pending) await pending
+      const step = STEPS[index] as Step
+      const pending = step(call)
+      // `answer` heeds the signal itself, since leaving a flight takes more than not waiting for it.
+      if (pending) await (options.signal && step !== answer ? call.cancellation.race(pending) : pending)
     }
   } catch (error) {
     call.status = call.served = undefined
     throw error
   } finally {
     report(call, beganAt)
+    engine.background.leave()
   }
   return present(call)
 }

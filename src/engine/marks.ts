@@ -9,6 +9,9 @@ export const keyMark = (key: string) => MARK_KIND.key + key
 /** Names one computation, so that it can be withdrawn everywhere while its successor under the same key stays. */
 export const runMark = (id: string) => `${MARK_KIND.key}r${id}`
 
+/** Names every computation under a key so far. One that is still running when it is marked does not count. */
+export const replacedMark = (key: string) => `${MARK_KIND.key}s${key}`
+
 export const NO_NAMES: readonly string[] = []
 
 export const isSameStamp = (a: Stamp, b: Stamp): boolean => a.revision === b.revision && a.epoch === b.epoch

@@ -1,5 +1,6 @@
 /** The forms in which a finished call reaches its caller. */
 import { SameworldError } from '../base/errors.ts'
+import type { Reason } from '../base/reasons.ts'
 import type { NotFound, Result } from '../base/results.ts'
 import type { Call, Refusal } from './call.ts'
 
@@ -32,9 +33,13 @@ const OUTCOMES = {
   denied: 'was denied by',
 }
 
+/** The reasons that add to what the state and the source say. */
+const TELLING: readonly Reason[] = ['world_changed', 'ledger_unavailable', 'store_unavailable', 'clock_lost']
+
 export function notFoundError(task: string, result: NotFound<unknown>): SameworldError {
   const { state, source, reason } = result
-  const detail = reason === undefined || reason === state ? '' : ` (${reason})`
-  const message = `Task '${task}' ${OUTCOMES[state]} '${source}'${detail}. Use .lookup() to get this as a result.`
+  const detail = reason !== undefined && TELLING.includes(reason) ? ` (${reason})` : ''
+  const what = reason === 'timeout' ? 'ran past its timeout' : `${OUTCOMES[state]} '${source}'${detail}`
+  const message = `Task '${task}' ${what}. Use .lookup() to get this as a result.`
   return new SameworldError(state, message, { result })
 }

@@ -12,9 +12,9 @@ import type { Entry } from './entry.ts'
 import type { Feed } from './feed.ts'
 import type { Flight, Outcome } from './flight.ts'
 import { Frame, type Returned } from './frame.ts'
-import { withdraw } from './invalidate.ts'
+import { mark, withdraw } from './invalidate.ts'
 import { recordDecision, recordFailure } from './ledger.ts'
-import { outdatedBy } from './marks.ts'
+import { outdatedBy, replacedMark } from './marks.ts'
 import { namesOf } from './progress.ts'
 import { storeEntry } from './shelf.ts'
 import type { Vault } from './vault.ts'
@@ -44,6 +44,7 @@ export async function produce(flight: Flight, keep: Keep): Promise<Outcome> {
 
   // `live` is read before the clock, so that both were unchanged at one moment after the decision was made.
   if (call.task.decision && isAnswer(draft)) draft = await underSameLive(frame, draft)
+  if (keep === 'entry' && replacesAll(flight, draft)) await endAllEarlier(call)
   const names = namesOf(call, trace)
   const { now, validAt, obstacle } = await readAfterwards(flight, names)
   if (call.task.decision && isAnswer(draft) && obstacle) draft = voidDecision(obstacle)
@@ -67,10 +68,17 @@ export async function produce(flight: Flight, keep: Keep): Promise<Outcome> {
 function execute(flight: Flight): Promise<Returned> {
   const { call, feed } = flight
   const { compute } = call.task
-  if (compute === undefined) return (call.options.batch ?? new Batch(call.inBackground ? 0 : 1)).compute(flight)
+  if (compute === undefined) return batchOf(call).compute(flight)
   const frame = new Frame(call, [call.address.key], flight.cancellation, call.liveTrace?.reopen())
   flight.begin(frame)
   return frame.execute((run) => compute(copy(call.known.input), run, feed as Feed))
+}
+
+function batchOf(call: Call): Batch {
+  const { batch } = call.options
+  if (batch && !call.alone) return batch
+  batch?.pass(call)
+  return new Batch(call.inBackground ? 0 : 1)
 }
 
 const isAnswer = ({ state }: Draft) => state === 'found' || state === 'absent' || state === 'incomplete'
@@ -123,9 +131,23 @@ async function replaceEntry(
 ): Promise<Reason | undefined> {
   const unstored = obstacle ?? (superseded ? 'refresh' : await storeEntry(call, vault, entry))
   // Other processes would go on serving the old entry from their local tiers, as it is still valid or may be stale.
-  const isOldServable = call.options.refresh || (entry.state === 'absent' && call.task.staleFor > 0)
+  const isOldServable =
+    (call.options.refresh && call.parent !== undefined) || (entry.state === 'absent' && call.task.staleFor > 0)
   if (isOldServable && entry.provenance.status === 'complete' && !superseded) await withdrawOld(call)
   return unstored
+}
+
+/** Not under a parent, which would take the mark for an invalidation of itself. There, the known entries are withdrawn. */
+function replacesAll({ call, frame, superseded }: Flight, { state }: Draft): boolean {
+  const isWhole = (state === 'found' || state === 'absent') && !frame?.trace.partial
+  return (
+    call.options.refresh === true && call.parent === undefined && call.vault !== undefined && isWhole && !superseded
+  )
+}
+
+/** Reaches earlier results that this process cannot see: in other local tiers, and in parents that outlived them. */
+async function endAllEarlier({ engine, scope, address, tenant }: Call): Promise<void> {
+  await mark(engine, scope, [replacedMark(address.key)]).catch((error) => engine.survive(error, 'authority', tenant))
 }
 
 async function withdrawOld(call: Call): Promise<void> {

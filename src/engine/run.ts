@@ -34,8 +34,8 @@ export class Run<Versions = unknown, Seen = unknown, Context = unknown, Live = u
 
   /** The caller's handles and secrets. A shared task gets none. */
   get context(): Context {
-    const { task, caller } = this.#frame.call
-    return (task.shared === undefined ? caller.context : undefined) as Context
+    const { task, context } = this.#frame.call
+    return (task.shared === undefined ? context : undefined) as Context
   }
 
   get versions(): Versions {
@@ -87,6 +87,8 @@ export class Run<Versions = unknown, Seen = unknown, Context = unknown, Live = u
 /** The original caller behind a first argument, with the computation that passed it if it is a `run`. */
 export interface Asker {
   readonly caller: Caller
+  /** Read when the call begins, like the tenant, in case the caller object is then reused for another. */
+  readonly context: unknown
   readonly tenant: string
   readonly parent: Frame | undefined
 }
@@ -96,7 +98,7 @@ export function askerOf(engine: Engine, callerOrRun: unknown): Asker {
   if (parent === undefined) {
     engine.checkOpen()
     checkCaller(callerOrRun)
-    return { caller: callerOrRun, tenant: callerOrRun.tenant, parent }
+    return { caller: callerOrRun, context: callerOrRun.context, tenant: callerOrRun.tenant, parent }
   }
   if (parent.call.engine !== engine) {
     parent.trace.spoil('nested_failed', { partial: true })
@@ -105,5 +107,6 @@ export function askerOf(engine: Engine, callerOrRun: unknown): Asker {
       "This `run` is another cache's, which could not tell when the nested result changes. Define both tasks on one cache.",
     )
   }
-  return { caller: parent.call.caller, tenant: parent.call.tenant, parent }
+  const { caller, context, tenant } = parent.call
+  return { caller, context, tenant, parent }
 }

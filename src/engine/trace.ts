@@ -7,6 +7,10 @@ import { entityMark } from './marks.ts'
 /** Past this many bytes of nested inputs, an entry leaves further ones to their own entries. */
 const NESTED_INPUT_BYTES = 16 * 2 ** 20
 
+/** Each step repeats what it inherited, which in a long chain is quadratic. Past this, the parent's own lists stand for it. */
+const STEP_ITEMS = 10_000
+const NONE: readonly never[] = Object.freeze([])
+
 /** What a computation has come to rest on so far: what it declared, and all that it inherited. */
 export class Trace {
   readonly names = new Set<string>()
@@ -17,6 +21,8 @@ export class Trace {
   readonly steps = new Map<string, Step>()
   readonly nested = new Map<string, NestedRun>()
   nestedInputSize = 0
+  /** The entities and evidence listed in `steps`. */
+  stepItems = 0
   expiresAt = Infinity
   ownUsd: number | undefined
   nestedUsd: number | undefined
@@ -109,6 +115,11 @@ export class Trace {
     if (this.steps.has(step.provenance.id)) return
     const fits = this.nestedInputSize + step.inputSize <= NESTED_INPUT_BYTES
     if (fits) this.nestedInputSize += step.inputSize
-    this.steps.set(step.provenance.id, fits ? step : { ...step, input: undefined, inputOmitted: true, inputSize: 0 })
+    let kept: Step = fits ? step : { ...step, input: undefined, inputOmitted: true, inputSize: 0 }
+    const { provenance } = step
+    const items = provenance.entities.length + provenance.evidence.length
+    if (this.stepItems + items <= STEP_ITEMS) this.stepItems += items
+    else kept = { ...kept, provenance: Object.freeze({ ...provenance, entities: NONE, evidence: NONE }) }
+    this.steps.set(provenance.id, kept)
   }
 }

@@ -156,7 +156,7 @@ function nestedChanges(call: Call, { task: name, declared }: Dependency): MaybeP
   if (task === undefined) return [nestedUnknown(name)]
   // Its versions cannot be read without a tenant, and a shared parent could not call it now anyway.
   if (task.shared === undefined && call.task.shared !== undefined) return versionChanges({}, {}, name)
-  return andThen(task.versions.resolve(call.scope, call.caller.context), (now) =>
+  return andThen(task.versions.resolve(call.scope, call.context), (now) =>
     now.digest === declared.digest ? NO_CHANGES : versionChanges(declared.labels, now.labels, name),
   )
 }

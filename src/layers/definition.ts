@@ -63,6 +63,7 @@ export function defineTask(engine: Engine, name: string, definition: Definition,
   const duration = (option: 'ttl' | 'staleFor' | 'absentFor' | 'timeout' | 'maxLag') =>
     optionalDuration(definition[option], `${option} of task '${name}'`)
   const varyBy = [...new Set(definition.varyBy)].filter((field) => field !== 'tenant').sort()
+  const { compute } = definition
   const task: Task = {
     name,
     mark: taskMark(name),
@@ -78,8 +79,7 @@ export function defineTask(engine: Engine, name: string, definition: Definition,
     absentFor: duration('absentFor') ?? 0,
     timeout: duration('timeout'),
     maxLag: duration('maxLag') ?? 0,
-    compute:
-      definition.compute && ((input, run) => (definition.compute as (...args: unknown[]) => unknown)(input, run)),
+    compute: compute && ((input, run) => compute(input as never, run as never)),
     computeMany: definition.computeMany as Task['computeMany'],
     batchSize: definition.batchSize ?? Infinity,
     inspect: undefined,

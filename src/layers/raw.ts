@@ -68,6 +68,7 @@ export function rawLayer<C>(engine: Engine): RawLayer<C> {
     const asker = askerOf(engine, callerOrRun)
     const trace = asker.parent?.trace
     if (trace) trace.unsettled++
+    engine.background.enter()
     try {
       const access = accessOf(engine, asker)
       const opened = await find(access)
@@ -92,6 +93,7 @@ export function rawLayer<C>(engine: Engine): RawLayer<C> {
       throw error
     } finally {
       if (trace) trace.unsettled--
+      engine.background.leave()
     }
   }
 

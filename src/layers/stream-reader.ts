@@ -7,6 +7,8 @@ import { mayReadSoFar } from '../engine/join.ts'
 
 const DONE = { done: true, value: undefined } as const
 
+const LAST_STEP_MS = 250
+
 export const readerLeft = () => new DOMException('The reader left the stream.', 'AbortError')
 
 /** One call's view of a stream that is being computed. `ended` resolves once it is stored, or throws how it failed. */
@@ -35,26 +37,47 @@ export function liveChunks(call: Call, flight: Flight, ended: () => Promise<void
     checkedAt = state
   }
 
+  async function read(): Promise<IteratorResult<unknown>> {
+    if (left) return DONE
+    try {
+      const step = await feed.read(cursor)
+      if (left) return DONE
+      cancellation.throwIfCancelled()
+      await (step.done ? ended() : checkAccess())
+      return step
+    } catch (error) {
+      left = true
+      cancellation.cancel(error)
+      throw error
+    }
+  }
+
+  /** Many readers stop at the final chunk. The producer gets one more step, in which to end and be stored. */
+  async function letItEnd(): Promise<void> {
+    const cancelTimer = call.engine.host.after(LAST_STEP_MS, () => cancellation.cancel(readerLeft()))
+    const step = await feed.read(cursor).finally(cancelTimer)
+    if (step.done) await ended()
+  }
+
+  let previous: Promise<unknown> = Promise.resolve()
   return {
     [Symbol.asyncIterator]() {
       return this
     },
-    async next() {
-      if (left) return DONE
-      try {
-        const step = await feed.read(cursor)
-        if (left) return DONE
-        cancellation.throwIfCancelled()
-        await (step.done ? ended() : checkAccess())
-        return step
-      } catch (error) {
-        left = true
-        cancellation.cancel(error)
-        throw error
-      }
+    next() {
+      // As with a generator, a call waits for the one before it.
+      const step = previous.then(read, read)
+      previous = step
+      return step
     },
     async return() {
+      if (left) return DONE
       left = true
+      try {
+        if (feed.isAtEnd(cursor) && (await feed.hasJustCompleted?.())) await letItEnd()
+      } catch {
+        // The reader has all that it wanted. The ledger has what went wrong.
+      }
       cancellation.cancel(readerLeft())
       return DONE
     },

@@ -48,7 +48,7 @@ export type DefineStream<C extends Caller> = <
   name: string,
   options: EvidenceOptions<I, T[], F, Shared> & {
     readonly versions?: CheckedVersions<V>
-    readonly compute: (input: I, run: RunOf<C, V, F, Shared>) => MaybePromise<AsyncIterable<T>>
+    readonly compute: (input: I, run: RunOf<C, V, F, Shared>) => MaybePromise<AsyncIterable<T> | Negative>
     /** Whether these chunks are a whole answer. A stream that merely ended may have been cut. */
     readonly complete: (chunks: NoInfer<T>[]) => MaybePromise<boolean>
   },
@@ -62,8 +62,9 @@ export interface StreamDefinition extends Definition {
 /** The `source` of a stream that ended but was not whole. Its chunks are passed on as they came, with no error. */
 const CUT = 'complete(chunks)'
 
-export function defineStream(engine: Engine, name: string, definition: StreamDefinition, builtin = false): Task {
-  checkOption(typeof definition?.complete === 'function', `complete of stream '${name}'`, 'a function of the chunks')
+export function defineStream(engine: Engine, name: string, given: StreamDefinition, builtin = false): Task {
+  const definition = { ...given }
+  checkOption(typeof definition.complete === 'function', `complete of stream '${name}'`, 'a function of the chunks')
   const rules: LayerRules = {
     layer: 'stream',
     options: [...EVIDENCE_OPTIONS, 'complete'],
@@ -85,6 +86,10 @@ async function pump(
   const source = (await definition.compute(input as never, run as never)) as AsyncIterable<unknown>
   if (source instanceof Negative) return source
   checkOption(typeof source?.[Symbol.asyncIterator] === 'function', `compute of stream '${name}'`, 'an async generator')
+  const isWhole = async (count = feed.chunks.length) =>
+    (await definition.complete(feed.chunks.slice(0, count).map((chunk) => feed.copyOf(chunk)) as never)) === true
+  feed.hasJustCompleted = async () =>
+    !feed.overflowed && (await isWhole()) && !(await isWhole(feed.chunks.length - 1).catch(() => false))
   const iterator = source[Symbol.asyncIterator]()
   const declared = () => trace.names.size + trace.accessRevision
   let declaredAtStart: number | undefined
@@ -97,8 +102,7 @@ async function pump(
   }
   if (step.value instanceof Negative) return step.value
   if (feed.overflowed) return OVERFLOWED
-  const isWhole = await definition.complete(feed.chunks.map((chunk) => feed.copyOf(chunk)) as never)
-  return isWhole === true ? feed.chunks : new Negative('incomplete', CUT, feed.chunks)
+  return (await isWhole()) ? feed.chunks : new Negative('incomplete', CUT, feed.chunks)
 }
 
 /** Either a finished call, or one whose stream is still being computed. */
@@ -142,7 +146,10 @@ function replay(call: Call): AsyncIterableIterator<unknown> {
     [Symbol.asyncIterator]() {
       return this
     },
-    next: async () => chunks.next(),
+    async next() {
+      call.options.signal?.throwIfAborted()
+      return chunks.next()
+    },
     async return() {
       chunks = [].values()
       return chunks.next()
@@ -187,7 +194,7 @@ function chunksOf(starting: Promise<StreamStart>, left: Cancellation): AsyncIter
     },
     next: () => started?.next() ?? chunks.then((iterator) => iterator.next()),
     async return() {
-      left.cancel(readerLeft())
+      if (started === undefined) left.cancel(readerLeft())
       await chunks.then(
         (iterator) => iterator.return?.(undefined),
         () => {},

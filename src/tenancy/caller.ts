@@ -31,7 +31,7 @@ export function checkCaller(caller: unknown): asserts caller is Caller {
       'run.caller was passed as a caller, which would hide this call from its parent. Pass `run` itself.',
     )
   }
-  checkTenant((caller as Partial<Caller>).tenant, 'caller.tenant')
+  checkTenant((caller as Partial<Caller>).tenant, 'The first argument is the caller, and its tenant')
 }
 
 export function checkTenant(tenant: unknown, subject: string): asserts tenant is string {

@@ -1,4 +1,4 @@
-import { createCache, local, memory } from 'sameworld'
+import { createCache, local, memory, perTenant } from 'sameworld'
 import { lowerCase, trim } from 'sameworld/normalize'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { z } from 'zod'
@@ -235,4 +235,53 @@ test('dates are keyed and stored under fake timers, and time follows them', asyn
   expect(await task.lookup(local, new Date(5))).toMatchObject({ cache: 'hit', value: new Date(5) })
   vi.advanceTimersByTime(60_000)
   expect((await task.lookup(local, new Date(5))).reason).toBe('expired')
+})
+
+test('a waitUntil that throws stops no work', async () => {
+  const w = new World(memory())
+  const cache = w.process({ waitUntil: () => expect.unreachable('outside a request') })
+  const task = w.task(counting, {}, cache)
+  expect([await task(w.a, 1), await task(w.a, 1)]).toEqual([1, 1])
+  await cache.close()
+})
+
+test('a signal ends a call that waits for authorize, a version or recheck', async () => {
+  const never = () => new Promise<never>(() => {})
+  const rules = { versions: { code: 1 }, live: () => ({ policy: 1 }) as any, compute: () => 1, recheck: never }
+  for (const task of [
+    createCache({ authorize: never }).derived('task', { compute: () => 1 }),
+    createCache().derived('task', { versions: { index: perTenant(never) }, compute: () => 1 }),
+    createCache().decision('task', rules),
+  ]) {
+    await expect(task(local, 1, { signal: AbortSignal.timeout(5) })).rejects.toMatchObject({ name: 'TimeoutError' })
+  }
+})
+
+test('close waits for calls that have only just begun', async () => {
+  const w = new World(memory())
+  w.allow = () => new Promise((allow) => setTimeout(allow, 1, true))
+  const ended: string[] = []
+  w.task(counting)(w.a, 1).then(() => ended.push('call'))
+  w.cache.raw.put(w.a, 'x').then(() => ended.push('put'))
+  w.cache.invalidate(w.a, { entity: 'x' }).then(() => ended.push('invalidate'))
+  await w.cache.close()
+  expect(ended.sort()).toEqual(['call', 'invalidate', 'put'])
+})
+
+test('editing the options after definition changes nothing', async () => {
+  const options = { compute: () => 'first' }
+  const task = createCache().derived('task', options)
+  options.compute = () => 'second'
+  expect(await task(local)).toBe('first')
+})
+
+test('a long chain keeps every entity, without each step repeating them', async () => {
+  const cache = createCache()
+  const turn = cache.derived('turn', {
+    compute: async (n: number, run) => run.dependsOn(`turn:${n}`) ?? (n && turn(run, n - 1)),
+  })
+  const { key, provenance } = await turn.lookup(local, 299)
+  const { steps: runs } = await cache.lineage(local, { key })
+  expect([provenance.entities.length, runs.length]).toEqual([300, 300])
+  expect(runs.reduce((sum, run) => sum + run.entities.length, 0)).toBeLessThanOrEqual(10_300)
 })

@@ -134,6 +134,14 @@ export const complete: Cases = {
     await rejectsWith(w.task((n, run) => tenants(run.caller, n))(caller, 1), 'invalid_caller')
   },
 
+  async 'one input of a batch may need another, but not itself'(w) {
+    const children = { root: ['a', 'b'], a: ['b'], b: [], x: ['x', 'y'], y: ['x', 'y'] }
+    const sizeOf = async (id, run) => (await size.many(run, children[id])).reduce((sum, n) => sum + n, 1)
+    const size = w.cache.derived('size', { computeMany: (ids, run) => Promise.all(ids.map((id) => sizeOf(id, run))) })
+    assert.deepEqual(await size.many(w.a, ['root', 'a', 'b']), [4, 2, 1])
+    await rejectsWith(size.many(w.a, ['x', 'y']), 'cycle')
+  },
+
   async 'a cycle is an error, also between two calls that began apart'(w) {
     const self = w.task((n, run) => self(run, n), {}, w.cache, 'self')
     await rejectsWith(self(w.a, 1), 'cycle')

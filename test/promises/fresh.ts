@@ -184,6 +184,18 @@ export const fresh: Cases = {
     if (sharesEntries(w)) is(await there.lookup(w.a, 1), 'hit', { value: 'new' })
   },
 
+  async 'a refresh ends the parents of an entry that it cannot find, and a nested one does not end its own'(w) {
+    const parent = w.task((n, run) => child(run, n), {}, w.cache, 'parent')
+    const child = w.task(() => 'old')
+    await parent(w.a, 1)
+    w.faults['entries.get'] = () => undefined
+    await w.task(() => 'new', {}, w.process())(w.a, 1, { refresh: true })
+    is(await parent.explain(w.a, 1), 'miss', { reason: 'invalidated' })
+    const refreshing = w.task((n, run) => child(run, n, { refresh: true }), {}, w.cache, 'refreshing')
+    await refreshing(w.a, 1)
+    is(await refreshing.lookup(w.a, 1), 'hit')
+  },
+
   async "a shared value and the tenants' parents of it yield to the operator alone"(w) {
     const rates = w.task(counting, { shared: 'public rates' }, w.cache, 'rates')
     const quote = w.task((input, run) => rates(run, input))

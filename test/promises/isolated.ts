@@ -39,6 +39,13 @@ export const isolated: Cases = {
     assert.doesNotMatch(JSON.stringify([result, w.events]), /s3cret|"u1"/)
   },
 
+  async 'a caller object that is reused for the next tenant does not lend it its context'(w) {
+    const task = w.task((_, run) => run.context)
+    const caller = {}
+    const calls = [w.a, w.b].map(({ tenant }) => task(Object.assign(caller, { tenant, context: tenant }), 1))
+    assert.deepEqual(await Promise.all(calls), [w.a.tenant, w.b.tenant])
+  },
+
   async 'a shared task sees no tenant and no context, and says why it is shared'(w) {
     const task = w.task((_, run) => [run.caller, run.context], { shared: 'public data' })
     await task(w.caller('a', { context: 'secret' }), 1)

@@ -35,6 +35,29 @@ export const streams: Cases = {
     assert.deepEqual([await collect(hit.value), await collect(first)], [[{ run: 1 }, 'end'], ['end']])
   },
 
+  async 'a reader may ask for several chunks at once, and stop at the final one'(w) {
+    const task = stream(w, async function* () {
+      yield* [1, 2, 'end']
+    })
+    const chunks = task(w.a, 1)
+    const steps = await Promise.all([chunks.next(), chunks.next(), chunks.next()])
+    assert.deepEqual(
+      steps.map((step) => step.value),
+      [1, 2, 'end'],
+    )
+    await chunks.return()
+    is(await task.lookup(w.a, 1), 'hit')
+  },
+
+  async 'a stream that nobody reads does not hold up another process'(w) {
+    async function* compute() {
+      yield* [1, 'end']
+    }
+    const unread = await stream(w, compute).lookup(w.a, 1)
+    assert.deepEqual(await collect(stream(w, compute, w.process())(w.a, 1)), [1, 'end'])
+    await unread.value.return()
+  },
+
   async 'a cut stream is passed on as it came, and neither it nor its parent is stored'(w) {
     const task = stream(w, async function* (count) {
       yield* ['one', 'two'].slice(0, count)
