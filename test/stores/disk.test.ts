@@ -7,9 +7,11 @@ import {
   readFileSync,
   rmSync,
   statSync,
+  truncateSync,
   writeFileSync,
 } from 'node:fs'
 import { join } from 'node:path'
+import { createCache, local } from 'sameworld'
 import { disk } from 'sameworld/disk'
 import { describe, expect, test } from 'vitest'
 import { Secrets } from '../../src/stores/disk/secrets.ts'
@@ -101,6 +103,21 @@ describe('the directory', () => {
     expect(() => disk(dir)).toThrow(/damaged.*delete entries\.mdb/)
     rmSync(join(dir, 'entries.mdb'))
     await disk(dir).entries.close()
+  })
+
+  test('starts a cut entries file afresh, and refuses a cut authority', async () => {
+    const dir = newDir()
+    const statusAfterOpening = async () => {
+      const cache = createCache({ store: disk(dir) })
+      const result = await cache.derived('task', { compute: () => 'x'.repeat(100_000) }).lookup(local)
+      await cache.close()
+      return result.cache
+    }
+    await statusAfterOpening()
+    truncateSync(join(dir, 'entries.mdb'), 12_288)
+    expect([await statusAfterOpening(), await statusAfterOpening()]).toEqual(['miss', 'hit'])
+    truncateSync(join(dir, 'authority.mdb'), 8192)
+    expect(() => disk(dir)).toThrow(/authority\.mdb was cut short.*backup/)
   })
 })
 

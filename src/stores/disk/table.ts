@@ -1,4 +1,6 @@
 import { Buffer } from 'node:buffer'
+import { rmSync } from 'node:fs'
+import { isCutShort, noteLength } from './length.ts'
 import { countReaders, type Database, type Key, openDatabase, Reader, type Safety } from './lmdb.ts'
 
 /** Sorts after every number and every valid name. */
@@ -18,14 +20,16 @@ export class Table {
    */
   readonly #gate: Database
   readonly #db: Database
+  readonly #path: string
   #reader: Reader | undefined
   #writing = false
   #commits = 0
 
   constructor(path: string, safety: Safety) {
+    this.#path = path
     this.#gate = openDatabase(`${path}-gate`, 'synced')
     try {
-      this.#db = this.#gate.transactionSync(() => openDatabase(path, safety))
+      this.#db = this.#gate.transactionSync(() => openWhole(path, safety))
     } catch (error) {
       void this.#gate.close()
       throw error
@@ -111,9 +115,21 @@ export class Table {
   }
 
   async close(): Promise<void> {
+    noteLength(this.#path)
     await this.#db.close()
     await this.#gate.close()
   }
+}
+
+/** Only a synced file holds anything that cannot be made again. */
+function openWhole(path: string, safety: Safety): Database {
+  if (isCutShort(path)) {
+    if (safety === 'synced') throw new Error(`MDB_CORRUPTED: ${path} was cut short`)
+    rmSync(path)
+  }
+  const db = openDatabase(path, safety)
+  noteLength(path)
+  return db
 }
 
 /** Lists names a page at a time. No snapshot is held while the consumer waits. */
