@@ -1,5 +1,5 @@
 import { detach } from '../value/text.ts'
-import { Column } from './column.ts'
+import { Column, type Numbers } from './column.ts'
 
 /** What a cache could do with a call. */
 export const STORABLE = 0
@@ -23,6 +23,23 @@ export class Labels {
   }
 }
 
+const FACTS = [
+  'site',
+  'tenant',
+  'user',
+  'state',
+  'wantsVariety',
+  'answer',
+  'time',
+  'duration',
+  'cost',
+  'prompt',
+  'blocks',
+] as const
+
+/** What is known of some calls, without the columns that the log lacks. */
+export type Columns = Readonly<Record<(typeof FACTS)[number], Numbers | undefined>>
+
 /** All calls, a row each in the order read. A row keeps hashes in place of text: 8 to about 40 bytes. */
 export class Calls {
   count = 0
@@ -41,4 +58,16 @@ export class Calls {
   readonly time = new Column(Float64Array)
   readonly duration = new Column(Float32Array)
   readonly cost = new Column(Float32Array)
+  /** Its number, from 1, among the sampled prompts, and among those given as blocks. */
+  readonly prompt = new Column(Uint16Array)
+  readonly blocks = new Column(Int32Array)
+
+  columns(): Columns {
+    return Object.fromEntries(FACTS.map((name) => [name, this[name].first(this.count)])) as Columns
+  }
+
+  keys(): { high: Int32Array; low: Int32Array } {
+    const wordsOf = (column: Column) => (column.first(this.count) ?? new Int32Array(this.count)) as Int32Array
+    return { high: wordsOf(this.keyHigh), low: wordsOf(this.keyLow) }
+  }
 }

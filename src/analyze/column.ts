@@ -1,45 +1,66 @@
-const SHIFT = 16
-const CHUNK = 1 << SHIFT
+export type Numbers = Uint8Array | Uint16Array | Int32Array | Float32Array | Float64Array
+type Kind = new (length: number) => Numbers
 
-type Chunk = Uint8Array | Uint16Array | Int32Array | Float32Array | Float64Array
-type ChunkKind = new (length: number) => Chunk
+/** Few and far apart, so that a long column is never copied: the system gives memory only to the pages in use. */
+const CAPACITIES = [2 ** 12, 2 ** 19, 2 ** 26, 2 ** 28, 2 ** 30]
 
-/** A list of numbers that grows without copying. Zero stands for "unknown", and a stretch of zeros takes no memory. */
+/** A growing list of numbers. Zero stands for "unknown", and a column of zeros takes no memory. */
 export class Column {
-  private chunks: (Chunk | undefined)[] = []
-  private Kind: ChunkKind
-  private isNarrow: boolean
+  private values: Numbers | undefined
+  private capacity = 0
+  private Kind: Kind
+  private largest: number
 
-  constructor(Kind: ChunkKind) {
+  constructor(Kind: Kind) {
     this.Kind = Kind
-    this.isNarrow = Kind === Uint16Array
-  }
-
-  get isEmpty(): boolean {
-    return this.chunks.length === 0
+    this.largest = Kind === Uint16Array ? 0xffff : Number.POSITIVE_INFINITY
   }
 
   get(row: number): number {
-    const chunk = this.chunks[row >>> SHIFT]
-    return chunk === undefined ? 0 : (chunk[row & (CHUNK - 1)] as number)
+    return row < this.capacity ? ((this.values as Numbers)[row] as number) : 0
   }
 
   set(row: number, value: number): void {
     if (value === 0) return
-    if (this.isNarrow && value > 0xffff) this.widen()
-    const chunk = this.chunks[row >>> SHIFT] ?? this.allocate(row >>> SHIFT)
-    chunk[row & (CHUNK - 1)] = value
+    if (value > this.largest) this.widen(row)
+    if (row >= this.capacity) this.move(row)
+    ;(this.values as Numbers)[row] = value
   }
 
-  private allocate(index: number): Chunk {
-    this.chunks[index] = new this.Kind(CHUNK)
-    return this.chunks[index]
+  /** The first numbers, not copied. `undefined` if all are zero. */
+  first(count: number): Numbers | undefined {
+    if (this.values && count > this.capacity) this.move(count)
+    return this.values?.subarray(0, count)
   }
 
-  /** Numbers for labels start narrow, since few logs have many. */
-  private widen(): void {
+  private move(rows: number): void {
+    const old = this.values?.subarray(0, rows)
+    this.capacity = CAPACITIES.find((capacity) => capacity > rows) ?? 2 * rows
+    this.values = new this.Kind(this.capacity)
+    if (old) this.values.set(old)
+  }
+
+  /** Numbers for labels start narrow, since few logs have many. They are set in order of rows. */
+  private widen(row: number): void {
     this.Kind = Int32Array
-    this.isNarrow = false
-    this.chunks = this.chunks.map((chunk) => chunk && Int32Array.from(chunk))
+    this.largest = Number.POSITIVE_INFINITY
+    this.move(row)
+  }
+}
+
+/** A yes or no for each of a number of places. */
+export class Bits {
+  private readonly words: Int32Array
+
+  constructor(places: number) {
+    this.words = new Int32Array((places >>> 5) + 1)
+  }
+
+  has(at: number): boolean {
+    return ((this.words[at >>> 5] as number) & (1 << at)) !== 0
+  }
+
+  flip(at: number): void {
+    ;(this.words[at >>> 5] as number) ^= 1 << at
   }
 }

@@ -109,6 +109,7 @@ export function describeFile({ format, requests, fields }: FileReport): string {
   const shown = {
     input: 'input',
     setting: 'with',
+    url: 'address',
     task: 'call site',
     tenant: 'tenant',
     user: 'user',

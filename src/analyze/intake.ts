@@ -1,9 +1,9 @@
-import { hashValue, sha256 } from '../key/encode.ts'
 import type { ReadRequest } from '../llm/providers/index.ts'
 import { isObject, textOf, without } from '../llm/providers/json.ts'
 import { Calls, FAILED, PASSED_THROUGH, STORABLE } from './calls.ts'
 import { judge, providerRequest } from './exchange.ts'
 import { familyOf, hashText } from './fingerprints.ts'
+import { type Key, keyOf } from './keys.ts'
 import type { Call, Outcome, Receipt } from './layouts/call.ts'
 import { isPlaceholder } from './layouts/placeholders.ts'
 import type { Problems } from './read/problems.ts'
@@ -15,7 +15,6 @@ const MOST_SITES = 5000
 const TOO_MANY_SITES =
   `there are over ${MOST_SITES} call sites, so the field taken for them is something else. ` +
   'Name the right one with --task, or leave that one out with --ignore.'
-const LONE_SURROGATE = /\p{Cs}/u
 
 /** Keys each call with the cache's own code, and keeps of it only what the studies need. */
 export class Intake {
@@ -27,7 +26,7 @@ export class Intake {
   readonly passedThrough = new Map<number, Record<string, number>>()
   /** Calls that have a time. */
   timed = 0
-  private firstKey: string | undefined
+  private firstKey: Key | undefined
   private keysVary = false
   private fewestTokens = Number.POSITIVE_INFINITY
   private mostTokens = 0
@@ -65,19 +64,19 @@ export class Intake {
       const keyed = parts?.[part] ?? whole
       const key = keyOf(keyed)
       const salt = call.variant === undefined ? site : site ^ hashText(call.variant)
-      calls.keyHigh.set(row, wordOf(key, 0) ^ Math.imul(salt, 0x9e3779b1))
-      calls.keyLow.set(row, wordOf(key, 8))
+      calls.keyHigh.set(row, key.high ^ Math.imul(salt, 0x9e3779b1))
+      calls.keyLow.set(row, key.low)
       calls.site.set(row, site)
       calls.tenant.set(row, tenant)
       if (call.user) calls.user.set(row, hashText(call.user))
       if (request?.wantsVariety) calls.wantsVariety.set(row, 1)
       if (request?.pass) this.pass(row, site, request.pass)
-      if (call.blocks) this.blocks.add(row, site, tenant, call.blocks, call.inputTokens)
+      if (call.blocks) calls.blocks.set(row, this.blocks.add(site, tenant, call.blocks, call.inputTokens))
       else if (calls.state.get(row) === STORABLE)
         this.inputs.add(parts ? familyOf(keyed) : family, site, tenant, salt, key, keyed)
       if (!this.keysVary) this.watchForStandIn(key, tokens)
     }
-    if (request) this.prompts.add(receipt.row, request, tokens, size)
+    if (request) calls.prompt.set(receipt.row, this.prompts.add(request, tokens, size))
     return receipt
   }
 
@@ -105,9 +104,9 @@ export class Intake {
     this.calls.state.set(row, PASSED_THROUGH)
   }
 
-  private watchForStandIn(key: string, tokens: number | undefined): void {
+  private watchForStandIn(key: Key, tokens: number | undefined): void {
     this.firstKey ??= key
-    this.keysVary = key !== this.firstKey
+    this.keysVary = key.high !== this.firstKey.high || key.low !== this.firstKey.low
     if (!tokens) return
     this.fewestTokens = Math.min(this.fewestTokens, tokens)
     this.mostTokens = Math.max(this.mostTokens, tokens)
@@ -116,23 +115,8 @@ export class Intake {
 
 /** Embeddings are cached for each input of a request. */
 function partsOf({ route: { batch }, keyed: { url, body }, lossy }: ReadRequest): unknown[] | undefined {
-  if (!batch || lossy || typeof body === 'string') return undefined
+  if (!batch || lossy || typeof body === 'string' || batch.isJoint?.(body)) return undefined
   const rest = without(body, [batch.inputField])
-  return batch.inputsOf(body).map((input) => [url, rest, input])
-}
-
-/** Parsed JSON is what `capture` would make of it already, and text that UTF-8 can hold needs no encoding. */
-function keyOf(input: unknown): string {
-  const isPlainText = typeof input === 'string' && input.charCodeAt(0) > 1 && !LONE_SURROGATE.test(input)
-  return isPlainText ? sha256(input) : hashValue(input)
-}
-
-/** Eight hex digits as a number. `parseInt` on a slice takes several times as long. */
-function wordOf(hex: string, from: number): number {
-  let word = 0
-  for (let at = from; at < from + 8; at++) {
-    const code = hex.charCodeAt(at)
-    word = (word << 4) | ((code & 15) + (code >> 6) * 9)
-  }
-  return word
+  const inputs = batch.inputsOf(body)
+  return inputs.length > 0 ? inputs.map((input) => [url, rest, input]) : undefined
 }

@@ -24,8 +24,8 @@ export interface Call extends Outcome {
   input: unknown
   /** Where the input was sent, if the log says. */
   url?: string | undefined
-  /** Headers that change the answer. */
-  variant?: string
+  /** What else changes the answer, such as headers. */
+  variant?: string | undefined
   task?: string | undefined
   tenant?: string | undefined
   user?: string | undefined

@@ -1,6 +1,7 @@
 import { SameworldError } from '../../base/errors.ts'
 import { isObject, type JsonObject } from '../../llm/providers/json.ts'
 import { CHOOSABLE, type Choosable, type Options } from '../options.ts'
+import { parseExactly } from '../read/record.ts'
 
 /** The usual names of each field, best first. LiteLLM's, Helicone's and Mooncake's are among them. */
 const USUAL = {
@@ -16,7 +17,9 @@ const USUAL = {
     'stream_options frequency_penalty presence_penalty logit_bias logprobs top_logprobs tools tool_choice functions ' +
     'function_call parallel_tool_calls response_format reasoning reasoning_effort thinking verbosity output_config ' +
     'modalities audio prediction web_search_options previous_response_id dimensions encoding_format generationConfig ' +
-    'safetySettings toolConfig model_parameters parameters params settings options filter filters prompt_version',
+    'safetySettings toolConfig model_parameters parameters params settings options filter filters prompt_version ' +
+    'model_id deployment chat_history conversation_history system_message contexts retrieved_context chunks template ' +
+    'prompt_template variables image images image_url attachments locale language',
   body: 'proxy_server_request request_body body request payload req',
   blocks: 'hash_ids',
   tenant:
@@ -37,7 +40,7 @@ const USUAL = {
   error: 'error error_str',
   cached: 'cache_hit',
   /** Objects whose members are looked through as well. */
-  nest: 'metadata meta usage attributes properties request_properties extra fields data kwargs json_payload',
+  nest: 'metadata meta usage attributes properties request_properties extra fields data kwargs json_payload log',
 }
 
 export type Role = keyof typeof USUAL
@@ -154,9 +157,5 @@ function member(object: JsonObject, name: string): unknown {
 /** Exports often hold an object or a list as JSON text. */
 export function unwrapJson(value: unknown): unknown {
   if (typeof value !== 'string' || !/^\s*(\{\s*["}]|\[\s*[[{"\]\d-]).*[\]}]\s*$/s.test(value)) return value
-  try {
-    return JSON.parse(value)
-  } catch {
-    return value
-  }
+  return parseExactly(value) ?? value
 }

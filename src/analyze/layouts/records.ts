@@ -1,4 +1,5 @@
 // Records of any shape, read by the names of their fields: an application's own log, LiteLLM, Helicone, Mooncake.
+import { routeOf } from '../../llm/providers/index.ts'
 import { isObject, type JsonObject, objectOf, textOf } from '../../llm/providers/json.ts'
 import { CHOOSABLE } from '../options.ts'
 import { between, type Call, type Context, labelOf } from './call.ts'
@@ -9,7 +10,7 @@ import { isPlaceholder } from './placeholders.ts'
 const DEEPEST_NEST = 3
 const MOST_LISTED = 40
 const FAILURE = /^\s*([45]\d\d|fail(ed|ure)?|error|timeout|timed.out|cancell?ed)\s*$/i
-const ALIASES: Record<string, string> = { request_model: 'model', model_name: 'model' }
+const ALIASES: Record<string, string> = { request_model: 'model', model_name: 'model', model_id: 'model' }
 
 /** What a record holds for each role. */
 class Found {
@@ -101,9 +102,12 @@ export class Records {
     const seconds = this.amount(values.seconds, line)
     // An answer that came from a cache shows neither what a call costs nor what a fresh one would say.
     const wasCached = values.cached !== undefined && /^true$/i.test(labelOf(values.cached) ?? '')
+    const url = textOf(values.url)
     const call: Call = {
       input,
-      url: textOf(values.url),
+      url,
+      // A provider's URL is keyed with its request.
+      variant: url && !routeOf(url) ? url : undefined,
       task: labelOf(values.task),
       tenant: labelOf(values.tenant),
       user: labelOf(values.user ?? (isObject(input) ? (input.user ?? objectOf(input.metadata).user_id) : undefined)),
@@ -185,10 +189,12 @@ export class Records {
   }
 
   private take({ role, name, rank, slot }: Field, given: unknown, found: Found, depth: number): void {
-    const mayBeJson = role === 'nest' || role === 'body' || role === 'blocks' || name === 'messages'
+    const mayBeJson =
+      role === 'nest' || role === 'body' || role === 'blocks' || name === 'messages' || name === 'message'
     const value = mayBeJson ? unwrapJson(given) : given
-    // A logger's `context` holds ids; a prompt's is text.
-    if (role === 'nest' || (name === 'context' && isObject(value)) || (role === 'body' && this.isEnvelope(value))) {
+    // A logger's `context` holds ids; a prompt's is text. A log service wraps the program's own record in `message`.
+    const isWrapper = isObject(value) && (name === 'context' || (name === 'message' && this.holdsInput(value)))
+    if (role === 'nest' || isWrapper || (role === 'body' && this.isEnvelope(value))) {
       if (depth < DEEPEST_NEST && isObject(value)) this.gather(value, found, depth + 1)
     } else if (role === 'input' || role === 'setting') {
       // `usage.input` counts tokens.
@@ -209,6 +215,8 @@ export class Records {
       found.inputCount++
       found.lastInput = value
       if (isPlaceholder(value)) found.blankInputs++
+      // An input left empty beside others, such as that of an instruction, does not blank the record.
+      if (value === null || value === '') return void found.keyedCount++
     } else if (value === null || value === '') return
     const alias = ALIASES[name]
     const key = alias && found.keyed[alias] === undefined ? alias : name

@@ -3,9 +3,10 @@ import type { Problems } from '../read/problems.ts'
 import { isNothing } from './numbers.ts'
 
 const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec']
-const ISO_UTC = /^\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d(\.\d+)?Z$/
+const ISO_UTC = /^\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d(?:\.\d+)?Z$/
 const SECONDS_AT = 17
 const NUMBER = /^\d+(\.\d+)?(e\+?\d+)?$/i
+const EPOCH = /^\d{15,}$/
 const COMPACT = /^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?(\d\d)(\d\d)(\d\d)(Z)?)?$/
 const WEEKDAY = /^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? /i
 const DATE = /^([a-z]+|\d{1,4})(?:st|nd|rd|th)?([-/. ]) ?([a-z]+|\d\d?)(?:st|nd|rd|th)?,?[-/. ] ?(\d{1,4})/i
@@ -22,7 +23,7 @@ export class Times {
   lacksUnit = false
   private order: Options['dateOrder']
   private readonly problems: Problems
-  private readonly minute = { text: '', time: 0 }
+  private readonly minute = { digits: 0, time: Number.NaN }
   private last: { text: string; time: number } | undefined
 
   constructor(options: Options, problems: Problems) {
@@ -52,6 +53,7 @@ export class Times {
     if (Array.isArray(value) && value.every(Number.isFinite)) return value[0] * 1000 + value[1] / 1e6
     if (typeof value !== 'string' || value.length > 100) return Number.NaN
     if (ISO_UTC.test(value)) return this.fromIso(value)
+    if (EPOCH.test(value)) return this.fromNumber(Number(value))
     if (value !== this.last?.text) this.last = { text: value, time: this.fromText(value, line) }
     return this.last.time
   }
@@ -59,14 +61,16 @@ export class Times {
   /** The commonest spelling. Its minute is nearly always the last one's, so only the seconds are read. */
   private fromIso(text: string): number {
     const { minute } = this
-    if (minute.text === '' || text.slice(0, SECONDS_AT) !== minute.text) {
-      minute.text = text.slice(0, SECONDS_AT)
-      minute.time = Date.parse(`${minute.text}00Z`)
-    }
     const digit = (at: number) => text.charCodeAt(at) - 48
+    const pair = (at: number) => 10 * digit(at) + digit(at + 1)
+    const digits = pair(0) * 1e10 + pair(2) * 1e8 + pair(5) * 1e6 + pair(8) * 1e4 + pair(11) * 100 + pair(14)
+    if (digits !== minute.digits) {
+      minute.digits = digits
+      minute.time = Date.parse(`${text.slice(0, SECONDS_AT)}00Z`)
+    }
     let fraction = 0
     for (let at = SECONDS_AT + 3, worth = 1e5; at < text.length - 1; at++, worth /= 10) fraction += digit(at) * worth
-    return minute.time + digit(SECONDS_AT) * 10_000 + digit(SECONDS_AT + 1) * 1000 + fraction / 1000
+    return minute.time + pair(SECONDS_AT) * 1000 + fraction / 1000
   }
 
   private fromNumber(value: number): number {

@@ -11,6 +11,7 @@ const HEAD_CHARACTERS = 1024 * 1024
 const LINES_TRIED = 40
 const PREAMBLE = /^(?:[ \t]*(?:```|\/\/|#).*\r?\n){1,20}/
 const HOLDS_DOCUMENT = /^[[{]\r?\n[ \t]+["{]/m
+const STAMPED = /^\[?\d[\d/.-]{7,9}[T ]\d\d:\d\d\S*[\s,;|]+\S/
 const OPENS_JSON = /^\s*(\{\s*["}]|\[\s*([[{"\]]|-?\d+\s*[,\]]\s*(\d|$)))/
 
 interface Reading {
@@ -62,6 +63,11 @@ function choose(head: string, { path, options, names, problems, emit }: Reading)
   const isTable =
     format === 'table' || (format !== 'lines' && options.input) || (header?.fits && header.names.length > 1)
   if (header?.hasInput && isTable) return ['table', tableRows(head, header, options.quotes ?? true, problems, emit)]
+  if (!isTable && !options.format && isStamped(head)) {
+    throw problems.refusal(
+      'its lines begin with a time, which would make every input new. Cut the times off, or pass --format lines to keep them.',
+    )
+  }
   if (!isTable) return ['one input a line', textLines(head, problems, emit)]
   throw problems.refusal(
     options.input
@@ -69,6 +75,11 @@ function choose(head: string, { path, options, names, problems, emit }: Reading)
       : 'no column has a name such as prompt, query or messages. Name the column with --input, ' +
           'or pass --format lines if there is no header and each line is an input.',
   )
+}
+
+function isStamped(head: string): boolean {
+  const lines = head.trim().split(/[\r\n]+/, LINES_TRIED)
+  return 2 * lines.filter((line) => STAMPED.test(line)).length > lines.length
 }
 
 function formatByName(path: string): Format | undefined {

@@ -16,19 +16,19 @@ export interface Neighbours {
   readonly fresh: Pairs
 }
 
-export function compareNeighbours({ calls, rows, previous }: Traffic, timed: boolean): Neighbours {
+export function compareNeighbours({ calls, previous }: Traffic, timed: boolean): Neighbours {
   const { answer, user, time } = calls
   const [sameUser, otherUser, fresh] = [0, 0, 0].map(() => ({ count: 0, differed: 0 })) as [Pairs, Pairs, Pairs]
+  if (!answer) return { sameUser, otherUser, fresh }
   // Times that give only the day or the hour do not show which calls were close.
-  const isPrecise = timed && rows.some((row) => time.get(row) % 3_600_000 >= 1 && time.get(row) % 1_800_000 >= 1)
-  for (let at = 0; at < rows.length && !answer.isEmpty; at++) {
-    if (previous[at] === NONE) continue
-    const [row, before] = [rows[at] as number, rows[previous[at] as number] as number]
-    if (answer.get(row) === 0 || answer.get(before) === 0) continue
-    const differs = answer.get(row) !== answer.get(before)
-    const isSameUser = user.get(row) === user.get(before)
+  const isPrecise = timed && time?.some((each) => each % 1_800_000 >= 1)
+  for (let at = 0; at < previous.length; at++) {
+    const before = previous[at] as number
+    if (before === NONE || answer[at] === 0 || answer[before] === 0) continue
+    const differs = answer[at] !== answer[before]
+    const isSameUser = user?.[at] === user?.[before]
     tally(isSameUser ? sameUser : otherUser, differs)
-    if (isSameUser && isPrecise && time.get(row) - time.get(before) <= FRESH_WITHIN) tally(fresh, differs)
+    if (isSameUser && isPrecise && (time?.[at] ?? 0) - (time?.[before] ?? 0) <= FRESH_WITHIN) tally(fresh, differs)
   }
   return { sameUser, otherUser, fresh }
 }
@@ -59,22 +59,19 @@ function tally(pairs: Pairs, differs: boolean): void {
  * The hits of one entry are not independent: one change makes all the later ones stale. The counts are therefore divided
  * by the design effect (Kish 1965), so that the interval of s is as wide as the entries warrant.
  */
-export function compareWithServed(
-  { calls, rows, previous }: Traffic,
-  source: Int32Array,
-  fresh: Pairs,
-): Comparisons | null {
+export function compareWithServed({ calls, previous }: Traffic, source: Int32Array, fresh: Pairs): Comparisons | null {
   const { answer } = calls
+  if (!answer) return null
   // Sums over entries of compared (c) and differed (d) hits, and of their products.
   const sum = { c: 0, d: 0, cc: 0, cd: 0, dd: 0, entries: 0 }
-  for (let last = rows.length - 1; last >= 0 && !answer.isEmpty; last--) {
+  for (let last = source.length - 1; last >= 0; last--) {
     if (!isHit(source, last)) continue
     const filler = source[last] as number
-    const served = answer.get(rows[filler] as number)
+    const served = answer[filler]
     let [c, d] = [0, 0]
     for (let at = last; at !== filler; at = previous[at] as number) {
       source[at] = NONE
-      const logged = answer.get(rows[at] as number)
+      const logged = answer[at]
       if (served === 0 || logged === 0) continue
       c++
       if (logged !== served) d++

@@ -1,4 +1,4 @@
-import { Column } from '../column.ts'
+import { Column, type Numbers } from '../column.ts'
 import { labelOf } from '../layouts/call.ts'
 import type { BlockReuse } from '../report.ts'
 import { lruHits, NONE, usualCapacities } from './replay.ts'
@@ -11,11 +11,12 @@ const MOST_BLOCKS = 1_500_000
 export class Blocks {
   private readonly ids = new Map<string, number>()
   private readonly blocks = new Column(Int32Array)
-  private readonly prompts = new Map<number, { start: number; end: number; tokens: number }>()
+  private readonly prompts: { start: number; end: number; tokens: number }[] = []
   private count = 0
 
-  add(row: number, site: number, tenant: number, hashes: unknown[], tokens = hashes.length * BLOCK_TOKENS): void {
-    if (this.count > MOST_BLOCKS) return
+  /** Gives the prompt's number, or 0 if it is not kept. */
+  add(site: number, tenant: number, hashes: unknown[], tokens = hashes.length * BLOCK_TOKENS): number {
+    if (this.count > MOST_BLOCKS) return 0
     const start = this.count
     // Chained, in case a log hashes each block alone.
     let id = -1
@@ -25,16 +26,16 @@ export class Blocks {
       this.ids.set(name, id)
       this.blocks.set(this.count++, id)
     }
-    this.prompts.set(row, { start, end: this.count, tokens })
+    return this.prompts.push({ start, end: this.count, tokens })
   }
 
-  study(rows: Int32Array, chosen: readonly number[] | undefined): BlockReuse | null {
-    if (this.count === 0) return null
+  study(numbers: Numbers | undefined, chosen: readonly number[] | undefined): BlockReuse | null {
+    if (!numbers) return null
     const latest = new Map<number, number>()
     const previous: number[] = []
     const sum = { requests: 0, tokens: 0, reusedTokens: 0 }
-    for (const row of rows) {
-      const prompt = this.prompts.get(row)
+    for (const number of numbers) {
+      const prompt = number > 0 && this.prompts[number - 1]
       if (!prompt) continue
       const known = latest.size
       for (let at = prompt.start; at < prompt.end; at++) {

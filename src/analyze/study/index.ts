@@ -1,36 +1,27 @@
+import type { Numbers } from '../column.ts'
 import type { Intake } from '../intake.ts'
 import type { Options } from '../options.ts'
 import type { Report, Site } from '../report.ts'
-import { bySite, inTimeOrder, scratchFor } from './order.ts'
-import { link, replay } from './replay.ts'
+import { link } from './link.ts'
+import { bySite, hasOneSite, putInTimeOrder } from './order.ts'
+import { replay } from './replay.ts'
 import { capacityCurve, type Study, studySite } from './site.ts'
 
 const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000]
 const LIFETIMES = [10_000, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 30 * DAY]
 
 export function studyCalls(intake: Intake, options: Options, timed: boolean): Omit<Report, 'files' | 'notes'> {
-  const { calls } = intake
-  const requests = calls.count
-  const space = { scratch: scratchFor(requests), previous: new Int32Array(requests) }
-  const rows = inTimeOrder(calls, space.scratch)
-  const span = calls.time.get(rows.at(-1) ?? 0) - calls.time.get(rows[0] ?? 0)
-  const lifetimes = timed
-    ? (options.lifetimes ??
-      usualLifetimes(
-        span,
-        rows.every((row) => calls.time.get(row) % DAY < 1),
-      ))
-    : []
-  const study: Study = { intake, options, space, timed, lifetimes }
+  const { count: requests, sites: labels, tenants } = intake.calls
+  const calls = intake.calls.columns()
+  const { high, low } = intake.calls.keys()
+  putInTimeOrder(calls, high, low)
+  const lifetimes = timed && calls.time ? (options.lifetimes ?? usualLifetimes(calls.time)) : []
+  const traffic = link(calls, high, low, labels.names.length, tenants.names.length)
+  const study: Study = { intake, options, timed, lifetimes, sharedHits: traffic.sharedHits }
 
   // One cache for all sites has to be replayed before their calls are parted.
-  const together = rows.some((row) => calls.site.get(row) !== calls.site.get(0))
-    ? link(calls, rows, 'tenant', space)
-    : undefined
-  const byCapacity =
-    together && capacityCurve(together, replay(together, Infinity, space.scratch).source, options.capacities)
-  const parts = together ? bySite(calls, rows, space.scratch) : new Map([[calls.site.get(0), rows]])
-  const sites = [...parts].map(([site, part]) => studySite(study, site, part))
+  const byCapacity = hasOneSite(calls) ? undefined : capacityCurve(traffic, replay(traffic).source, options.capacities)
+  const sites = bySite(traffic, labels.names.length).map(([site, part]) => studySite(study, site, part))
   sites.sort((a, b) => b.requests - a.requests || (a.name < b.name ? -1 : 1))
 
   const total = (of: (site: Site) => number) => sites.reduce((sum, site) => sum + of(site), 0)
@@ -52,7 +43,9 @@ export function studyCalls(intake: Intake, options: Options, timed: boolean): Om
 }
 
 /** Up to the first that outlasts the log. Dates alone say nothing of lifetimes under a day. */
-function usualLifetimes(span: number, onlyDates: boolean): number[] {
+function usualLifetimes(times: Numbers): number[] {
+  const span = (times.at(-1) ?? 0) - (times[0] ?? 0)
+  const onlyDates = times.every((time) => time % DAY < 1)
   const lifetimes = LIFETIMES.filter((lifetime) => !onlyDates || lifetime >= DAY)
   return lifetimes.filter((_, index) => (lifetimes[index - 1] ?? 0) <= span)
 }

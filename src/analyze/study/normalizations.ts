@@ -1,5 +1,6 @@
 import { hashValue } from '../../key/encode.ts'
 import { collapseWhitespace, lowerCase, pipe, trim, unicode } from '../../key/normalize.ts'
+import type { Key } from '../keys.ts'
 import type { Normalization } from '../report.ts'
 
 const NORMALIZERS = {
@@ -16,25 +17,26 @@ const EXAMPLE_WIDTH = 48
 interface Input {
   readonly family: number
   readonly site: number
-  /** Only inputs of one group can be merged. */
-  readonly group: string
+  readonly tenant: number
+  /** What joins the key beside the input. */
+  readonly salt: number
   readonly json: string
 }
 
 /** The distinct inputs of a short log, and an even sample of those of a long one. */
 export class InputSample {
-  private readonly inputs = new Map<string, Input>()
+  private readonly inputs = new Map<number, Input>()
   private characters = 0
   /** Families from this number up are left out. */
   private limit = 2 ** 32
 
-  add(family: number, site: number, tenant: number, salt: number, key: string, keyed: unknown): void {
+  add(family: number, site: number, tenant: number, salt: number, key: Key, keyed: unknown): void {
     if (family >= this.limit) return
-    const id = `${salt} ${tenant} ${key}`
+    const id = (key.high ^ Math.imul(salt, 0x9e3779b1) ^ tenant) * 2 ** 21 + (key.low >>> 11)
     if (this.inputs.has(id)) return
     const json = JSON.stringify(keyed)
     if (json.length > MOST.characters / 16) return
-    this.inputs.set(id, { family, site, group: `${salt} ${tenant} ${family}`, json })
+    this.inputs.set(id, { family, site, tenant, salt, json })
     this.characters += json.length
     while (this.inputs.size > MOST.inputs || this.characters > MOST.characters) this.thin()
   }
@@ -55,7 +57,9 @@ export class InputSample {
     for (const input of this.inputs.values()) {
       if (input.site !== site) continue
       count++
-      if (!groups.get(input.group)?.push(input.json)) groups.set(input.group, [input.json])
+      // Only inputs of one group can be merged.
+      const group = `${input.salt} ${input.tenant} ${input.family}`
+      if (!groups.get(group)?.push(input.json)) groups.set(group, [input.json])
     }
     const candidates = [...groups.values()].filter((group) => group.length > 1)
     const sampled = this.limit < 2 ** 32

@@ -15,34 +15,32 @@ interface Prompt {
 
 /** The first prompts of a log, whole: a prefix cache depends on what came just before, so they cannot be thinned. */
 export class PromptSample {
-  private readonly prompts = new Map<number, Prompt>()
+  private readonly prompts: Prompt[] = []
   private characters = 0
-  private lastRow = -1
 
-  add(row: number, { body, model, route }: ReadRequest, inputTokens: number | undefined, size: number): void {
-    if (this.prompts.size >= MOST.requests || this.characters > MOST.characters) return
-    if (!model || route.api === 'embeddings') return
+  /** Gives the prompt's number, or 0 if it is not kept. */
+  add({ body, model, route }: ReadRequest, inputTokens: number | undefined, size: number): number {
+    if (this.prompts.length >= MOST.requests || this.characters > MOST.characters) return 0
+    if (!model || route.api === 'embeddings') return 0
     const asChat = route.api === 'completions' ? { messages: [{ role: 'user', content: body.prompt }] } : body
-    this.prompts.set(row, { body: asChat, model: bareName(model), inputTokens })
     this.characters += size
-    this.lastRow = row
+    return this.prompts.push({ body: asChat, model: bareName(model), inputTokens })
   }
 
   /** With the markers that the planner would add. Without times, no prefix expires. */
-  study({ calls, rows }: Traffic, source: Int32Array, timed: boolean): PrefixSaving | null {
+  study({ calls }: Traffic, source: Int32Array, timed: boolean): PrefixSaving | null {
+    const { prompt } = calls
+    if (!prompt) return null
     const places: number[] = []
-    for (let at = 0; at < rows.length; at++) {
-      if ((rows[at] as number) <= this.lastRow && this.prompts.has(rows[at] as number)) places.push(at)
-    }
+    for (let at = 0; at < prompt.length; at++) if (prompt[at] !== 0) places.push(at)
     const simulate = (sent: number[]): PrefixUse & { requests: number } => {
       const simulator = createPrefixSimulator({ markers: 'planned' })
       let saving: number | null = 0
       let requests = 0
       for (const at of sent) {
-        const row = rows[at] as number
-        const { body, model, inputTokens } = this.prompts.get(row) as Prompt
-        const tenant = String(calls.tenant.get(row))
-        const usage = simulator.send(body, { model, inputTokens, tenant, time: timed ? calls.time.get(row) : at })
+        const { body, model, inputTokens } = this.prompts[(prompt[at] as number) - 1] as Prompt
+        const tenant = String(calls.tenant?.[at] ?? 0)
+        const usage = simulator.send(body, { model, inputTokens, tenant, time: timed ? (calls.time?.[at] ?? 0) : at })
         if (!usage) continue
         requests++
         const price = prices.inputPrice(providerOf(model), model, usage.inputTokens)

@@ -1,60 +1,57 @@
 import { assess } from '../../economics/index.ts'
 import { FAILED } from '../calls.ts'
-import type { Column } from '../column.ts'
+import type { Numbers } from '../column.ts'
 import type { Intake } from '../intake.ts'
 import type { Options } from '../options.ts'
 import type { CapacityPoint, Period, Site } from '../report.ts'
 import { compareNeighbours, compareWithServed, staleRateOf } from './answers.ts'
 import {
+  countDistinct,
+  endOf,
   isHit,
   lifetimeHits,
-  link,
   lruHits,
   NONE,
   replay,
   type Traffic,
   usualCapacities,
-  type Workspace,
 } from './replay.ts'
 import { warningsOf } from './warnings.ts'
 
-const FOREVER = Number.POSITIVE_INFINITY
 const PERIODS = 24
 const BUSIEST_TENANTS = 10
 
 export interface Study {
   readonly intake: Intake
   readonly options: Options
-  readonly space: Workspace
   /** Whether the log's times can measure a lifetime. */
   readonly timed: boolean
   readonly lifetimes: readonly number[]
+  readonly sharedHits: Int32Array
 }
 
-export function studySite(study: Study, site: number, rows: Int32Array): Site {
-  const { intake, options, space, timed } = study
-  const { calls } = intake
-  const requests = rows.length
-  const shared = calls.tenant.isEmpty ? undefined : link(calls, rows, 'shared', space)
-  const sharedHits = shared && replay(shared, FOREVER, space.scratch).hits
-  const traffic = link(calls, rows, 'tenant', space, shared)
-  const hitsByLifetime = lifetimeHits(traffic, study.lifetimes, space.scratch)
+export function studySite(study: Study, site: number, traffic: Traffic): Site {
+  const { intake, options, timed } = study
+  const { calls } = traffic
+  const requests = traffic.previous.length
+  const distinct = countDistinct(traffic)
+  const hitsByLifetime = lifetimeHits(traffic, study.lifetimes)
   const byLifetime = study.lifetimes.map((lifetime, index) => ({
     lifetime,
     hitRate: (hitsByLifetime[index] ?? 0) / requests,
   }))
 
-  const unbounded = replay(traffic, FOREVER, space.scratch)
+  const unbounded = replay(traffic)
   const { hits } = unbounded
   const byCapacity = capacityCurve(traffic, unbounded.source, options.capacities)
   const overTime = periodsOf(traffic, unbounded.source, timed)
-  const tenants = tenantsOf(traffic, unbounded.source)
+  const tenants = tenantsOf(traffic, unbounded.source, intake.calls.tenants.names)
   const variety = varietyOf(traffic, unbounded.source)
 
   // From here on, the cache has the lifetime that the verdict assumes.
-  const served = options.ttl === undefined ? unbounded : replay(traffic, options.ttl, space.scratch)
-  const cost = amountsOf(calls.cost, rows, served.source)
-  const wait = amountsOf(calls.duration, rows, served.source)
+  const served = options.ttl === undefined ? unbounded : replay(traffic, options.ttl)
+  const cost = amountsOf(calls.cost, served.source)
+  const wait = amountsOf(calls.duration, served.source)
   const joined = timed && wait ? countJoined(traffic, served.source) : null
   const prefix = intake.prompts.study(traffic, served.source, timed)
   const neighbours = compareNeighbours(traffic, timed)
@@ -62,27 +59,27 @@ export function studySite(study: Study, site: number, rows: Int32Array): Site {
   const callCost = options.callCost ?? cost?.perHit
 
   return {
-    name: calls.sites.names[site] || (calls.site.isEmpty ? '(all)' : '(unnamed)'),
+    name: intake.calls.sites.names[site] || (calls.site ? '(unnamed)' : '(all)'),
     requests,
-    distinct: traffic.distinct,
+    distinct,
     hits,
     hitRate: hits / requests,
-    sharedHitRate: (sharedHits ?? hits) / requests,
+    sharedHitRate: (study.sharedHits[site] as number) / requests,
     ...tenants,
-    failed: calls.state.isEmpty ? 0 : rows.reduce((sum, row) => sum + Number(calls.state.get(row) === FAILED), 0),
+    failed: countOf(calls.state, FAILED),
     passedThrough: intake.passedThrough.get(site) ?? {},
     variety,
     timed,
     overTime,
     byLifetime,
     byCapacity,
-    normalization: intake.inputs.study(site, traffic.distinct, requests),
+    normalization: intake.inputs.study(site, distinct, requests),
     joined,
     comparisons,
     spend: callCost === undefined ? null : (options.callCost ?? cost?.perCall ?? 0) * requests,
     saving: callCost === undefined ? null : callCost * served.hits,
     prefix,
-    blocks: intake.blocks.study(rows, options.capacities),
+    blocks: intake.blocks.study(calls.blocks, options.capacities),
     economics: assess({
       hitRate: { hits: served.hits, calls: requests },
       callCost,
@@ -97,21 +94,21 @@ export function studySite(study: Study, site: number, rows: Int32Array): Site {
 }
 
 export function capacityCurve(traffic: Traffic, source: Int32Array, chosen: Options['capacities']): CapacityPoint[] {
-  const capacities = chosen ?? usualCapacities(traffic.distinct)
+  const capacities = chosen ?? usualCapacities(countDistinct(traffic))
   const hits = lruHits(traffic.previous, (at) => source[at] !== NONE, capacities)
-  return capacities.map((capacity, index) => ({ capacity, hitRate: (hits[index] ?? 0) / traffic.rows.length }))
+  return capacities.map((capacity, index) => ({ capacity, hitRate: (hits[index] ?? 0) / source.length }))
 }
 
-function periodsOf({ calls, rows }: Traffic, source: Int32Array, timed: boolean): Period[] {
-  const momentOf = (at: number) => (timed ? Math.floor(calls.time.get(rows[at] as number)) : at + 1)
+function periodsOf({ calls: { time } }: Traffic, source: Int32Array, timed: boolean): Period[] {
+  const momentOf = (at: number) => (timed && time ? Math.floor(time[at] as number) : at + 1)
   const start = momentOf(0)
-  const length = Math.ceil((Math.max(0, momentOf(rows.length - 1) - start) + 1) / PERIODS)
+  const length = Math.ceil((Math.max(0, momentOf(source.length - 1) - start) + 1) / PERIODS)
   const periods = Array.from({ length: PERIODS }, (_, index) => ({
     from: start + index * length,
     requests: 0,
     hits: 0,
   }))
-  for (let at = 0; at < rows.length; at++) {
+  for (let at = 0; at < source.length; at++) {
     const period = periods[Math.max(0, Math.min(PERIODS - 1, Math.floor((momentOf(at) - start) / length)))]
     if (!period) continue
     period.requests++
@@ -120,13 +117,12 @@ function periodsOf({ calls, rows }: Traffic, source: Int32Array, timed: boolean)
   return periods.filter(({ requests }) => requests > 0)
 }
 
-function tenantsOf({ calls, rows }: Traffic, source: Int32Array): Pick<Site, 'tenants' | 'busiestTenants'> {
-  if (calls.tenant.isEmpty) return { tenants: 0, busiestTenants: [] }
-  const { names } = calls.tenants
+function tenantsOf({ calls }: Traffic, source: Int32Array, names: string[]): Pick<Site, 'tenants' | 'busiestTenants'> {
+  if (!calls.tenant) return { tenants: 0, busiestTenants: [] }
   const [requests, hits] = [new Int32Array(names.length), new Int32Array(names.length)]
   const seen: number[] = []
-  for (let at = 0; at < rows.length; at++) {
-    const tenant = calls.tenant.get(rows[at] as number)
+  for (let at = 0; at < source.length; at++) {
+    const tenant = calls.tenant[at] as number
     if ((requests[tenant] as number)++ === 0) seen.push(tenant)
     if (isHit(source, at)) (hits[tenant] as number)++
   }
@@ -143,15 +139,11 @@ function tenantsOf({ calls, rows }: Traffic, source: Int32Array): Pick<Site, 'te
 }
 
 /** Means over the calls that show the amount. The calls that repeat are often the cheap ones, so hits have their own. */
-function amountsOf(
-  column: Column,
-  rows: Int32Array,
-  source: Int32Array,
-): { perCall: number; perHit: number } | undefined {
-  if (column.isEmpty) return undefined
+function amountsOf(column: Numbers | undefined, source: Int32Array): { perCall: number; perHit: number } | undefined {
+  if (!column) return undefined
   let [calls, total, hits, ofHits] = [0, 0, 0, 0]
-  for (let at = 0; at < rows.length; at++) {
-    const amount = column.get(rows[at] as number)
+  for (let at = 0; at < source.length; at++) {
+    const amount = column[at] as number
     if (amount === 0) continue
     calls++
     total += amount
@@ -166,22 +158,26 @@ function amountsOf(
     : { perCall: mean(total, calls), perHit: hits > 0 ? mean(ofHits, hits) : mean(total, calls) }
 }
 
-function varietyOf({ calls: { wantsVariety }, rows }: Traffic, source: Int32Array): Site['variety'] {
+function varietyOf({ calls: { wantsVariety } }: Traffic, source: Int32Array): Site['variety'] {
   const variety = { requests: 0, hits: 0 }
-  for (let at = 0; at < rows.length && !wantsVariety.isEmpty; at++) {
-    if (wantsVariety.get(rows[at] as number) === 0) continue
+  for (let at = 0; wantsVariety && at < source.length; at++) {
+    if (wantsVariety[at] === 0) continue
     variety.requests++
     if (isHit(source, at)) variety.hits++
   }
   return variety
 }
 
-function countJoined({ calls: { time, duration }, rows }: Traffic, source: Int32Array): number {
+function countJoined({ calls }: Traffic, source: Int32Array): number {
   let joined = 0
-  for (let at = 0; at < rows.length; at++) {
-    if (!isHit(source, at)) continue
-    const filler = rows[source[at] as number] as number
-    if (time.get(rows[at] as number) < time.get(filler) + duration.get(filler)) joined++
+  for (let at = 0; at < source.length; at++) {
+    if (isHit(source, at) && (calls.time?.[at] ?? 0) < endOf(calls, source[at] as number)) joined++
   }
   return joined
+}
+
+function countOf(column: Numbers | undefined, value: number): number {
+  let count = 0
+  for (const each of column ?? []) if (each === value) count++
+  return count
 }
