@@ -16,7 +16,8 @@ export function percent(share: number | null): string {
 /** Cents, or three digits where cents would hide the amount. */
 export function money(usd: number | null): string {
   if (usd === null || (usd !== 0 && Math.abs(usd) < 0.1)) return dollars(usd)
-  return usd.toLocaleString('en-US', { style: 'currency', currency: 'USD' })
+  // Sums taken in different orders differ in their last bits, which must not tip a half cent.
+  return Number(usd.toPrecision(12)).toLocaleString('en-US', { style: 'currency', currency: 'USD' })
 }
 
 type Units = readonly [readonly [string, number], ...(readonly [string, number])[]]

@@ -97,6 +97,8 @@ describe.runIf(needsChromium('the dashboard behind a gateway'))('the dashboard b
     expect([await figure('Money saved'), await figure('Hit rate')]).toEqual(['$30.00', '75%'])
     expect(await region(page, 'Why calls missed').innerText()).toMatch(/First time asked\s+10\s/)
     expect(await page.locator('canvas').count()).toBe(2)
+    await region(page, 'Money, running total').getByRole('img').press('Home')
+    expect(await region(page, 'Money, running total').innerText()).toMatch(/Saved\s*\$0\.00/)
     await goTo(page, '#/?tenant=initech')
     expect([await figure('Money saved'), await figure('Prefix savings')]).toEqual(['$0.00', '$5.00'])
     await goTo(page, '#/?tenant=globex')
@@ -205,6 +207,9 @@ describe.runIf(needsChromium('the dashboard behind a gateway'))('the dashboard b
       await goTo(page, hash)
       expect(await text()).toContain("needs the operator's token")
     }
+    await goTo(page, others[0])
+    await press(page, 'link', 'Call sites')
+    expect((await rowsOf(page)).map(([task]) => task)).toEqual(['support'])
     await goTo(page, `#/entry?owner=acme&key=${decision.key}`)
     expect(await text()).toMatch(/^Not found/)
   })

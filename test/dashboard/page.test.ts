@@ -19,6 +19,7 @@ it('is one page that may load nothing, cannot be framed, and keeps the licence o
 it('rounds no figure into nothing or everything', () => {
   expect([0, 0.00004, 0.5, 0.99999, 1].map(percent)).toEqual(['0%', '0.004%', '50%', '99.9%', '100%'])
   expect([0, 0.000021, 0.5, -1234.5].map(money)).toEqual(['$0.00', '$0.000021', '$0.50', '-$1,234.50'])
+  expect(money(64.21499999999997)).toBe(money(64.21500000000002))
 })
 
 it('writes out the types that JSON lacks, and says what was cut', () => {

@@ -74,7 +74,7 @@ for (let hour = HOURS; hour > 0; hour--) {
   await flushMeter(engineOf(cache))
 }
 time = Date.now()
-const readme = await browser.newPage({ viewport: { width: 1280, height: 1040 } })
+const readme = await browser.newPage({ viewport: { width: 1280, height: 1080 } })
 await readme.goto(`${server.url}/#token=${operatorToken}`)
 await settled(readme)
 await readme.screenshot({ path: join(folder, 'readme.png') })
@@ -99,6 +99,12 @@ await photograph({
   'entry-large': `#/entry?owner=acme&key=${manual.key}`,
   'entry-hostile': `#/entry?${new URLSearchParams({ owner: hostile.provenance.owner.tenant, key: hostile.key })}`,
   entry: `#/entry?owner=acme&key=${decision.key}`,
+  step: (page) =>
+    page
+      .locator('.node')
+      .nth(2)
+      .click()
+      .then(() => page.locator('aside').scrollIntoViewIfNeeded()),
   invalidate: click('Invalidate…'),
   ledger: '#/ledger',
   run: `#/run?owner=acme&id=${decision.provenance.id}`,

@@ -98,7 +98,7 @@ function optionsOf({ lines, times, most, format }: Plot, area: Element, swatches
     padding: [10, 16, 0, 0],
     cursor: { y: false, drag: { x: false, y: false } },
     scales: {
-      x: { range: (_, from, to) => (times.length > 1 ? [from, to] : [from - 150, from + 150]) },
+      x: { range: (_, from, to) => (to - from < 240 ? [from - 120, to + 120] : [from, to]) },
       y: { range: range as uPlot.Range.MinMax },
     },
     axes: [

@@ -109,9 +109,9 @@ function termsOf(assessment: Assessment, terms: Terms, tried: Partial<Terms>): C
   ]
 }
 
-function verdictOf({ verdict, reason, netSaving, breakEven }: Assessment): HTMLElement {
+function verdictOf({ verdict, reason, netSaving, breakEven, callCost }: Assessment): HTMLElement {
   const [value, low, high] = [netSaving.value, netSaving.low, netSaving.high].map((usd) =>
-    usd === null ? undefined : money(1000 * usd),
+    usd === null || callCost === null ? undefined : money(1000 * usd),
   )
   const bounds = low && high ? `${low} to ${high}` : low ? `at least ${low}` : high && `at most ${high}`
   return h(

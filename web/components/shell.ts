@@ -10,8 +10,10 @@ const SECTIONS = { '': 'Overview', sites: 'Call sites', entries: 'Entries', ledg
 export function shell(context: Context, section: string, signOut: () => void, content: Child): Child {
   const { me } = context
   const main = h('main', { class: 'stack', tabindex: -1 }, content)
+  // A tenant has no picker, so a link that names another must not hold it there.
+  const scope = me.role === 'tenant' ? { tenant: undefined, shared: undefined } : {}
   const links = Object.entries(SECTIONS).map(([page, label]) =>
-    h('a', { href: linkTo(page), 'aria-current': page === section && 'page' }, label),
+    h('a', { href: linkTo(page, scope), 'aria-current': page === section && 'page' }, label),
   )
   const who =
     me.role === 'operator'

@@ -24,11 +24,15 @@ function evened(windows: readonly SiteWindow[]): SiteWindow[] {
 
 export function trends(all: readonly SiteWindow[], totals: Figures, signal: AbortSignal): HTMLElement {
   const windows = evened(all)
-  const ends = windows.map(({ start, end }) => Math.max(start, Math.min(end, Date.now())))
+  // A running total starts at zero, and has its next value when a window ends.
+  const ends = [
+    windows[0]?.start ?? 0,
+    ...windows.map(({ start, end }) => Math.max(start + 1000, Math.min(end, Date.now()))),
+  ]
 
   function summed(label: string, tint: Line['tint'], figure: keyof Figures & `${string}Usd`): Line {
     let sum = 0
-    return { label, tint, values: windows.map((window) => (sum += window[figure])) }
+    return { label, tint, values: [0, ...windows.map((window) => (sum += window[figure]))] }
   }
 
   const rates = {

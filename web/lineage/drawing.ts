@@ -2,7 +2,9 @@
 import { type Child, h, styled, svg } from '../dom.ts'
 import type { Placed } from './layout.ts'
 
-const [WIDTH, HEIGHT, GAP_ACROSS, GAP_DOWN, MARGIN] = [204, 48, 44, 12, 16]
+const [HEIGHT, GAP_DOWN] = [48, 14]
+/** A phone still shows a parent beside its children. */
+const [WIDTH, GAP_ACROSS, MARGIN] = innerWidth < 480 ? [130, 30, 8] : [224, 48, 16]
 
 const leftOf = ({ column }: Placed) => MARGIN + column * (WIDTH + GAP_ACROSS)
 const topOf = ({ row }: Placed) => MARGIN + row * (HEIGHT + GAP_DOWN)
@@ -13,7 +15,7 @@ function pathOf(from: Placed, to: Placed): string {
   const [endX, endY] = [leftOf(to), topOf(to) + HEIGHT / 2]
   const arrow = `H${endX - 2}m-5 -4l5 4l-5 4`
   if (to.parent === from) return `M${x} ${y}h${GAP_ACROSS / 2}V${endY}${arrow}`
-  const detour = to.column > from.column + 1 ? `V${topOf(to) - GAP_DOWN / 2}H${endX - 14}` : ''
+  const detour = to.column > from.column + 1 ? `V${topOf(to) - GAP_DOWN / 2}H${endX - GAP_ACROSS / 3}` : ''
   return `M${x} ${y}h${GAP_ACROSS / 4}${detour}V${endY}${arrow}`
 }
 

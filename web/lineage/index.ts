@@ -26,7 +26,7 @@ function explorer(trail: Trail, me: Me): Child {
   const [lines, layer] = [h('div'), h('div')]
   const details = h('aside', { class: 'step', 'aria-label': 'Chosen step' })
   const found = h('span', { class: 'muted', role: 'status' })
-  const search = h('input', { type: 'search', 'aria-label': 'Find a step', placeholder: 'Find a step or source' })
+  const search = h('input', { type: 'search', 'aria-label': 'Find a step', placeholder: 'Find a step' })
   let buttons = new Map<Placed, HTMLElement>()
 
   function choose(chosen: Placed): void {
