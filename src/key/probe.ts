@@ -36,7 +36,7 @@ export function reach(path: Probe['path'], input: unknown): unknown {
 }
 
 export function answerOf({ asks, position }: Probe, value: unknown): unknown {
-  if (asks === 'kind') return typeof value === 'object' && value !== null ? kindOf(value) : typeof value
+  if (asks === 'kind') return typeof value === 'object' ? value && kindOf(value) : typeof value
   if (typeof value === 'string') return textAt(value, position)
   if (typeof value !== 'object' || value === null) return Object.is(value, -0) ? NEGATIVE_ZERO : value
   if (Array.isArray(value)) return value.length
