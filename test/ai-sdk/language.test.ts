@@ -160,6 +160,12 @@ describe('what is stored', () => {
     expect(inner.calls).toBe(3)
   })
 
+  it('does not store text that fails a pattern', async () => {
+    const { model } = setUp({ change: () => ({ content: [{ type: 'text', text: '"b"' }] }) })
+    const result = await model.doGenerate(ask('q', { responseFormat: { type: 'json', schema: { pattern: '^a' } } }))
+    expect(statusOf(result)).toMatch(/detail=invalid_output$/)
+  })
+
   it('replays a tool call, which the SDK then runs again', async () => {
     const content = [{ type: 'tool-call', toolCallId: 'c1', toolName: 'add', input: '{"n":1}' }]
     const { model, inner } = setUp({ change: () => ({ content, ...ended('tool-calls') }) })

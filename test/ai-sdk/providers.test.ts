@@ -155,6 +155,12 @@ describe('embeddings', () => {
   const edited = (edit) => (call) => json(edit(JSON.parse(answer(call).body)))
   const expected = (values) => values.map((value) => vectorOf(value))
 
+  it.each([{ lateChunking: true }, { titles: ['x', 'y'] }])('never takes apart a batch with %j', async (options) => {
+    const { vectors, sent } = setUp()
+    for (const last of ['b', 'c']) await vectors(['a', last], { providerOptions: { other: options } })
+    expect(sent().map(String)).toEqual(['a,b', 'a,c'])
+  })
+
   it('sends only the misses, once each, and puts shuffled results on their own texts', async () => {
     const { model, vectors, sent, eventsOf } = setUp()
     const first = await embed({ model, value: 'b' })

@@ -227,7 +227,7 @@ describe('under a parent', () => {
 
 it.each([
   [{ name: undefined }, 'name must be'],
-  [{ caller: undefined }, 'need a caller'],
+  [{ caller: undefined }, 'needs a caller'],
   [{ reads: { get: {} } }, 'entities, resultEntities or a ttl'],
   [{ reads: { get: { tll: 1 } } }, "Did you mean 'ttl'"],
   [{ writes: { sett: {} } }, "Did you mean 'set'"],

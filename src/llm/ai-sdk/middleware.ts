@@ -1,32 +1,18 @@
-import { SameworldError } from '../../base/errors.ts'
 import type { MaybePromise } from '../../base/maybe.ts'
 import { checkOption, checkOptions } from '../../base/options.ts'
 import { type Cache, engineOf } from '../../cache.ts'
-import { Run } from '../../engine/run.ts'
-import { type Caller, checkCaller } from '../../tenancy/caller.ts'
-import { type FetchRules, settingsOf } from '../fetch/options.ts'
+import type { Run } from '../../engine/run.ts'
+import type { Caller } from '../../tenancy/caller.ts'
+import { checkCallerOption } from '../caller-option.ts'
+import { COMMON_RULES, type FetchRules, settingsOf } from '../fetch/options.ts'
 import { embedding } from './embed.ts'
 import { generating } from './generate.ts'
 import { type Operation, Site } from './site.ts'
 import { streaming } from './stream.ts'
 import type { CallableModel, ModelCall, Params, Traffic } from './types.ts'
 
-/** They mean what they do to `cachedFetch`. */
-const RULES = [
-  'task',
-  'entities',
-  'versions',
-  'sample',
-  'ttl',
-  'varyBy',
-  'cacheVariety',
-  'ignoreHeaders',
-  'prices',
-  'economics',
-  'audit',
-] as const
-
-export interface CacheMiddlewareOptions<C extends Caller = Caller> extends Pick<FetchRules, (typeof RULES)[number]> {
+export interface CacheMiddlewareOptions<C extends Caller = Caller>
+  extends Pick<FetchRules, (typeof COMMON_RULES)[number]> {
   /** Who is asking: a caller, a task's `run`, or a function that finds either for each call. */
   readonly caller: C | Run | ((call: ModelCall) => MaybePromise<C | Run>)
   /**
@@ -49,15 +35,9 @@ export function cacheMiddleware<C extends Caller>(
   cache: Cache<C>,
   options: CacheMiddlewareOptions<NoInfer<C>>,
 ): CacheMiddleware {
-  checkOptions(options, ['caller', 'account', ...RULES], 'cacheMiddleware()')
+  checkOptions(options, ['caller', 'account', ...COMMON_RULES], 'cacheMiddleware()')
   const { caller, account, ...rules } = options
-  if (caller === undefined) {
-    throw new SameworldError(
-      'invalid_caller',
-      "cacheMiddleware() needs a caller: { tenant: 'acme' }, the exported `local`, a task's `run`, or a function of the call.",
-    )
-  }
-  if (typeof caller !== 'function' && !Run.frameOf(caller)) checkCaller(caller)
+  checkCallerOption(caller, 'cacheMiddleware()')
   checkOption(account === undefined || (typeof account === 'string' && account !== ''), 'account', 'a name')
   const site = new Site(engineOf(cache), settingsOf(rules), account)
   // So that a bad option is refused now, and not at the first call.

@@ -1,9 +1,9 @@
-import { SameworldError } from '../../base/errors.ts'
 import { isPending, type MaybePromise } from '../../base/maybe.ts'
 import { checkOptions } from '../../base/options.ts'
 import type { Cache } from '../../cache.ts'
-import { Run } from '../../engine/run.ts'
-import { type Caller, checkCaller } from '../../tenancy/caller.ts'
+import type { Run } from '../../engine/run.ts'
+import type { Caller } from '../../tenancy/caller.ts'
+import { checkCallerOption } from '../caller-option.ts'
 import { FetchCore } from './core.ts'
 import { type FetchRules, RULE_NAMES } from './options.ts'
 import { LightRequest, requestOf } from './requests.ts'
@@ -20,13 +20,7 @@ export type CachedFetch = (input: string | URL | Request, init?: RequestInit) =>
 export function cachedFetch<C extends Caller>(cache: Cache<C>, options: CachedFetchOptions<NoInfer<C>>): CachedFetch {
   checkOptions(options, ['caller', ...RULE_NAMES], 'cachedFetch()')
   const { caller, ...rules } = options
-  if (caller === undefined) {
-    throw new SameworldError(
-      'invalid_caller',
-      "cachedFetch() needs a caller: { tenant: 'acme' }, the exported `local`, a task's `run`, or a function of the request.",
-    )
-  }
-  if (typeof caller !== 'function' && !Run.frameOf(caller)) checkCaller(caller)
+  checkCallerOption(caller, 'cachedFetch()')
   const core = new FetchCore(cache, rules)
 
   return async (input, init) => {

@@ -37,8 +37,8 @@ export interface FetchRules {
   readonly audit?: number | undefined
 }
 
-export const RULE_NAMES = [
-  'fetch',
+/** Those that the AI SDK middleware takes too. */
+export const COMMON_RULES = [
   'task',
   'entities',
   'versions',
@@ -47,13 +47,12 @@ export const RULE_NAMES = [
   'varyBy',
   'cacheVariety',
   'ignoreHeaders',
-  'maxBodyBytes',
   'prices',
-  'prefix',
-  'prefixRules',
   'economics',
   'audit',
-]
+] as const
+
+export const RULE_NAMES = [...COMMON_RULES, 'fetch', 'maxBodyBytes', 'prefix', 'prefixRules']
 
 export type Settings = ReturnType<typeof settingsOf>
 

@@ -1,13 +1,14 @@
 /** What users say of their tools, and the checks of it. */
 import type { Duration } from '../../base/duration.ts'
-import { SameworldError } from '../../base/errors.ts'
+import type { SameworldError } from '../../base/errors.ts'
 import { isPending, type MaybePromise } from '../../base/maybe.ts'
 import { checkOption, checkOptions } from '../../base/options.ts'
-import { Run } from '../../engine/run.ts'
+import type { Run } from '../../engine/run.ts'
 import type { TaskEconomics } from '../../engine/task.ts'
 import type { VersionValues } from '../../layers/types.ts'
 import { checkLabels } from '../../tenancy/authorizer.ts'
-import { type Caller, checkCaller } from '../../tenancy/caller.ts'
+import type { Caller } from '../../tenancy/caller.ts'
+import { checkCallerOption } from '../caller-option.ts'
 import { isObject } from '../providers/json.ts'
 
 type Names = string | readonly string[]
@@ -74,13 +75,7 @@ export function checkRules(rules: Rules): void {
   const { name, caller, reads = {}, writes = {} } = rules
   const isName = typeof name === 'string' && name.trim() !== ''
   checkOption(isName, 'name', "the name of the system behind the tools, such as 'orders'")
-  if (caller === undefined) {
-    throw new SameworldError(
-      'invalid_caller',
-      "Cached tools need a caller: { tenant: 'acme' }, the exported `local`, a task's `run`, or a function of the call.",
-    )
-  }
-  if (typeof caller !== 'function' && !Run.frameOf(caller)) checkCaller(caller)
+  checkCallerOption(caller, 'A set of cached tools')
   for (const option of ['isError', 'onUnrecorded'] as const) {
     checkOption(rules[option] === undefined || typeof rules[option] === 'function', option, 'a function')
   }
