@@ -5,7 +5,7 @@ import { chai, JestAsymmetricMatchers, JestChaiExpect, JestExtend } from '@vites
 
 /** These take too long to run for every mutant, or need more of vitest. */
 const LEFT_OUT =
-  /up to the limits|under fake timers|written with short|it finds each of|encoding, at 1000000 characters/
+  /up to the limits|a long chain|under fake timers|written with short|it finds each of|encoding, at 1000000 characters/
 
 export const tests = new Map()
 let group = ''

@@ -19,9 +19,15 @@ function schedule(action, milliseconds) {
 
 Date.now = () => START + elapsed
 performance.now = () => elapsed
-globalThis.setTimeout = (action, milliseconds) => schedule(action, Math.max(1, Math.ceil(milliseconds || 0)))
+globalThis.setTimeout = (action, milliseconds, ...args) =>
+  schedule(() => action(...args), Math.max(1, Math.ceil(milliseconds || 0)))
 globalThis.setImmediate = (action) => schedule(action, 0)
 globalThis.clearTimeout = (timer) => timers.delete(timer)
+AbortSignal.timeout = (milliseconds) => {
+  const controller = new AbortController()
+  schedule(() => controller.abort(new DOMException('', 'TimeoutError')), milliseconds)
+  return controller.signal
+}
 console.warn = () => {}
 process.on('uncaughtException', (error) => {
   strayError ??= { error }

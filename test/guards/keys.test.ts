@@ -82,11 +82,14 @@ test('a change to any one version that is read for a tenant is a new key, and is
 })
 
 test.each<[string, unknown[]]>([
-  ['kinds', [{}, undefined, 0, -0, 'a', [], new Map(), bare({})]],
+  ['kinds', [null, {}, undefined, 0, -0, 'a', [], new Map(), bare({})]],
   ['lengths', [[1], [1, 1], [1, 1, undefined], 'a', 'ab']],
   ['members', [{ a: 1 }, { b: 1 }, { a: 1, b: 1 }, { a: 1, c: undefined }, { a: 1, b: 1, c: 1 }]],
   ['members that are undefined', [{ a: undefined, b: undefined }, { a: undefined }, {}]],
-  ['what is missing', [{ a: { b: 1 } }, { a: { b: 2 } }, { a: 1 }, { a: new Map([[1, 1]]) }, { a: new Map([[1, 2]]) }]],
+  [
+    'what is missing',
+    [{ a: { b: 1 } }, { a: { b: 2 } }, { a: null }, { a: new Map([[1, 1]]) }, { a: new Map([[1, 2]]) }],
+  ],
   [
     'the order of properties',
     ['abc', 'acb', 'bac'].map((keys) => ({ properties: bare(Object.fromEntries([...keys].map((key) => [key, 1]))) })),
