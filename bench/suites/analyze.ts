@@ -48,6 +48,7 @@ const SHAPES: Record<string, (id: number) => object> = {
   }),
   'prompts of 1 KB': (id) => ({ prompt: textOf(id, 130) }),
   'short queries': (id) => ({ query: textOf(id, 6) }),
+  'bare queries of 25 bytes': (id) => ({ time: undefined, tenant: undefined, query: `item ${id}` }),
 }
 
 /** Three requests in four are new. Times are a little out of order, as in a log written when calls end. */

@@ -154,10 +154,10 @@ function restingOn(target: DependentsTarget): (run: Provenance) => boolean {
   if (kind === 'entity' && typeof value === 'string') return ({ entities }) => entities.includes(value)
   const id = isArtifactRef(value) ? value.id : value
   if (kind === 'artifact' && isKey(id)) {
-    return ({ evidence }) => evidence.some((each) => isArtifactRef(each) && each.id === id)
+    return ({ evidence }) => evidence.some((each) => isArtifactRef(each) && (each.id === id || each.sha256 === id))
   }
   throw new SameworldError(
     'invalid_target',
-    "dependents() takes { artifact: ref } (or its id) or { entity: 'order:42' }.",
+    "dependents() takes { artifact: ref } (or its id or sha256) or { entity: 'order:42' }.",
   )
 }

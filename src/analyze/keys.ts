@@ -17,10 +17,11 @@ export function keyOf(input: unknown): Key {
 
 /** To the cache, texts are the same only if every unit is. For a short one, SHA-256 costs more than parsing its line. */
 function keyOfText(text: string): Key {
-  let high = 0x6a09e667
-  let low = 0x3c6ef372 + text.length
-  for (let at = 0; at < text.length; at++) {
-    low = Math.imul(low ^ text.charCodeAt(at), 0x9e3779b1)
+  let high = Math.imul(text.length + 1, 0x6a09e667)
+  let low = 0x3c6ef372
+  for (let at = 0; at < text.length; at += 2) {
+    const second = at + 1 < text.length ? text.charCodeAt(at + 1) : 0
+    low = Math.imul(low ^ text.charCodeAt(at) ^ (second << 16), 0x9e3779b1)
     low ^= low >>> 15
     high = Math.imul(high ^ low, 0x85ebca6b)
     high ^= high >>> 13

@@ -1,6 +1,7 @@
 import { createInterface } from 'node:readline'
 import type { Command } from 'commander'
 import { SameworldError } from '../base/errors.ts'
+import { checkOption } from '../base/options.ts'
 import { EXIT } from './exit.ts'
 import { checkTenantExists, type Flags, storeCommand, withCache } from './open.ts'
 import { safeText } from './output/index.ts'
@@ -8,12 +9,19 @@ import { printResult } from './print.ts'
 
 export function register(program: Command): void {
   storeCommand(program, 'erase', "destroy a tenant's key and all its data")
-    .argument('<tenant>')
+    .argument('[tenant]')
+    .option('--tenant <name>', 'the same as the argument')
     .option('-y, --yes', 'do not ask')
     .action(run)
 }
 
-function run(tenant: string, flags: Flags & { yes?: true }): Promise<void> {
+function run(named: string | undefined, flags: Flags & { yes?: true }): Promise<void> {
+  const tenant = named ?? flags.tenant
+  checkOption(
+    tenant !== undefined && tenant === (flags.tenant ?? tenant),
+    'The tenant to erase',
+    'named once, as in `sameworld erase acme`',
+  )
   return withCache(flags, async (cache) => {
     await checkTenantExists(cache, tenant)
     if (!flags.yes && !(await confirm(tenant))) {

@@ -41,7 +41,7 @@ async function run(file: string, flags: TransferFlags): Promise<void> {
   await printResult(flags, report, () => [
     `Imported ${ownerOf(report)}: ${contentsOf(report).join(', ')}.`,
     ...(report.skipped > 0
-      ? [`Left out ${counted(report.skipped, 'record')}: expired, or too large for the store.`]
+      ? [`Left out ${counted(report.skipped, 'record')}: expired, invalidated here, or too large for the store.`]
       : []),
   ])
 }

@@ -16,13 +16,18 @@ export function register(program: Command): void {
     .option('--all', 'all of them')
     .option('--tenant <name>', 'in this tenant alone (default: every tenant, and shared entries)')
     .option('--force', 'with a whole --key that the store no longer holds')
+    .allowExcessArguments()
     .action(run)
 }
 
-function run(flags: Given): Promise<void> {
+function run(flags: Given, { args }: Command): Promise<void> {
   const { entity, task, key, all, tenant } = flags
   const given = Object.entries({ entity, task, key, all }).filter(([, value]) => value !== undefined)
-  checkOption(given.length === 1, 'What to invalidate', 'exactly one of --entity, --task, --key and --all')
+  checkOption(
+    given.length === 1 && args.length === 0,
+    'What to invalidate',
+    'exactly one of --entity NAME, --task NAME, --key KEY and --all',
+  )
   return withCache(flags, async (cache) => {
     await whoseOf(cache, flags)
     const target =

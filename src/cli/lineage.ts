@@ -1,6 +1,8 @@
 import { type Command, Option } from 'commander'
 import type { Dependent, Lineage, LineageStep } from '../admin/lineage.ts'
+import type { Whose } from '../admin/viewer.ts'
 import { checkOption } from '../base/options.ts'
+import type { Cache } from '../cache.ts'
 import { isArtifactRef } from '../engine/catalog.ts'
 import { type Listing, printListing } from './listing.ts'
 import { type Flags, keyFrom, storeCommand, whoseOf, withCache, withOwnerOptions } from './open.ts'
@@ -23,7 +25,9 @@ export function register(program: Command): void {
   withOwnerOptions(storeCommand(program, 'lineage', 'show what a result rests on, or what rests on a source'))
     .argument('[key-or-run]', "an entry's key or its start, or the id of a run or decision")
     .option('--entity <name>', 'list what rests on this entity')
-    .addOption(new Option('--artifact <id>', 'list what rests on this artifact').conflicts('entity'))
+    .addOption(
+      new Option('--artifact <id>', 'list what rests on this artifact, by its id or SHA-256').conflicts('entity'),
+    )
     .action(run)
 }
 
@@ -35,14 +39,33 @@ function run(name: string | undefined, flags: Flags & { entity?: string; artifac
     'The subject',
     "one of a key, a run's id, --entity and --artifact",
   )
+  checkOption(
+    artifact === undefined || /^[0-9a-f]{64}$/.test(artifact),
+    '--artifact',
+    'a whole id or SHA-256, as `sameworld show` prints it',
+  )
   return withCache(flags, async (cache) => {
     const whose = await whoseOf(cache, flags)
     if (source) return printListing(cache.admin.dependents(whose, source), flags.json, DEPENDENTS)
     const given = name as string
-    const target = given.includes('-') ? { id: given } : { key: await keyFrom(cache, whose, given) }
+    const inLedger = (keyPrefix: string) => ledgerKeys(cache, whose, keyPrefix)
+    const target = given.includes('-') ? { id: given } : { key: await keyFrom(cache, whose, given, inLedger) }
     const lineage = await cache.admin.lineage(whose, target)
     await printResult(flags, lineage, () => treeOf(lineage).map(safeText).map(fitted))
   })
+}
+
+/** A decision's lineage outlasts its entry. */
+async function ledgerKeys(cache: Cache, whose: Whose, keyPrefix: string): Promise<string[]> {
+  const [{ engineOf }, { seenRecords }, { operatorViewer }] = await Promise.all([
+    import('../cache.ts'),
+    import('../admin/records.ts'),
+    import('../admin/viewer.ts'),
+  ])
+  const keys = new Set<string>()
+  const records = seenRecords(operatorViewer(engineOf(cache), whose), {}, ({ key }) => key.startsWith(keyPrefix))
+  for await (const { record } of records) if (keys.add(record.key).size > 1) break
+  return [...keys]
 }
 
 /** A run that several others called is drawn in full once. */

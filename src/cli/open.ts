@@ -95,7 +95,12 @@ export async function whoseOf(cache: Cache, { tenant, shared }: Flags): Promise<
 }
 
 /** The one entry whose key starts with `start`, as `ls` shows it. A whole key is taken as it is. */
-export async function keyFrom(cache: Cache, whose: Whose, start: string): Promise<string> {
+export async function keyFrom(
+  cache: Cache,
+  whose: Whose,
+  start: string,
+  otherwise?: (keyPrefix: string) => Promise<string[]>,
+): Promise<string> {
   const keyPrefix = start.trim().toLowerCase()
   checkOption(
     /^[0-9a-f]{4,64}$/.test(keyPrefix),
@@ -105,6 +110,7 @@ export async function keyFrom(cache: Cache, whose: Whose, start: string): Promis
   if (keyPrefix.length === 64) return keyPrefix
   const keys: string[] = []
   for await (const { key } of cache.admin.entries(whose, { keyPrefix, limit: 2 })) keys.push(key)
+  if (keys.length === 0 && otherwise) keys.push(...(await otherwise(keyPrefix)))
   checkOption(keys.length < 2, 'The key', `longer: more than one starts with ${keyPrefix}`)
   if (keys[0] !== undefined) return keys[0]
   throw new SameworldError('not_found', `No entry's key starts with ${keyPrefix}. \`sameworld ls\` lists them.`)

@@ -305,3 +305,11 @@ it("stats has each tenant's holdings and call sites, and a caller gets its own a
   expect((await cache.stats({ tenant: 'new' })).entries).toEqual({ count: 0, bytes: 0 })
   expect(await cache.admin.tenants()).toEqual(['acme', 'globex'])
 })
+
+it('finds what rests on an artifact by its SHA-256 as by its id', async () => {
+  const app = shop()
+  const { ref } = await app.fill(acme)
+  const byId = await all(app.cache.dependents(acme, { artifact: ref.id }))
+  expect(byId).toHaveLength(3)
+  expect(await all(app.cache.dependents(acme, { artifact: ref.sha256 }))).toEqual(byId)
+})

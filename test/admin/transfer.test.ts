@@ -142,6 +142,21 @@ describe('an import cannot undo an invalidation', () => {
     expect((await app.summarize.explain(acme, input)).cache).toBe('miss')
   })
 
+  it('that the operator made for all tenants while this one was away', async () => {
+    let now = Date.now()
+    const { cache, fill, summarize, search } = shop({ store: memory({ now: () => now }) })
+    await fill(globex)
+    await cache.admin.invalidate({ task: 'search' })
+    now += DAY
+    const { input, ref } = await fill(acme)
+    const file = await bytesOf(cache.admin.export('acme'))
+    await cache.admin.erase('acme')
+    await cache.admin.invalidate({ entity: 'order:42' })
+    expect(await cache.admin.import(file)).toMatchObject({ entries: 1, decisions: 1, skipped: 2 })
+    expect((await summarize.explain(acme, input)).cache).toBe('miss')
+    expect((await search.explain(acme, { ref })).cache).toBe('hit')
+  })
+
   it('that comes while the file is being checked', async () => {
     const { file } = await exported()
     const { cache } = shop()
@@ -162,7 +177,7 @@ describe('an import cannot undo an invalidation', () => {
     const store = memory()
     const other = shop({ store })
     await shop({ store }).cache.admin.import(
-      interrupted(file, 2, () => other.cache.admin.invalidate({ entity: 'order:42' })),
+      interrupted(file, 2, () => other.cache.invalidate(acme, { entity: 'order:42' })),
     )
     expect((await other.summarize.explain(acme, input)).reason).toBe('invalidated')
     expect((await other.search.explain(acme, { ref })).cache).toBe('hit')

@@ -153,6 +153,14 @@ it('sends no stored control sequence to the terminal', async () => {
   }
 })
 
+it('finds a decision by the start of its key after its entry has gone', async () => {
+  const { run } = session()
+  await run('invalidate --entity order:42')
+  await run('gc')
+  expect(await run(`show ${filled.decision.key.slice(0, 8)}`)).toMatchObject({ code: 3 })
+  expect((await run(`lineage ${filled.decision.key.slice(0, 8)}`)).out).toMatch(/^refund.*└─ summarize/s)
+})
+
 it('erases only when told so', async () => {
   const { run, json } = session()
   expect(await run('erase acme')).toEqual(oneLine(2, /Add --yes/))
@@ -216,6 +224,10 @@ describe('bad input gets one line that names the cause, and changes nothing', ()
       [`invalidate --key ${unknown}`, 3, /No entry has the key/],
       ['invalidate --all --tenant acne', 3, /no tenant 'acne'/],
       ['invalidate --all --task search', 2, /exactly one of/],
+      ['invalidate order:42', 2, /--entity NAME/],
+      ['erase acme --tenant globex --yes', 2, /named once/],
+      ['erase --tenant acme', 2, /Add --yes/],
+      ['lineage --artifact 7d4749ea', 2, /a whole id/],
       ['show xyz', 2, /A key must be/],
       ['ls --limit many', 2, /limit must be/],
       ['ls --master-key secret', 2, /unknown option/],

@@ -20,7 +20,7 @@ import { restore } from './restore.ts'
 export type ImportSource = Uint8Array | Blob | (() => Chunks)
 
 export interface ImportReport extends Contents {
-  /** Left out because they have expired or are past retention, or because the store declined them. */
+  /** Left out because they have expired, were invalidated here or are past retention, or because the store declined them. */
   skipped: number
 }
 

@@ -1,12 +1,13 @@
 /** The second pass of an import: seals each item under the new key, and stores it. */
 import { SameworldError } from '../../base/errors.ts'
 import { ARTIFACT_PREFIX, type ArtifactRecord, retainedUntil } from '../../engine/catalog.ts'
-import { encodeEntry } from '../../engine/entry.ts'
+import { type Entry, encodeEntry } from '../../engine/entry.ts'
 import { DECISION_PREFIX, FAILURE_COST_USD, FAILURE_PREFIX, type LedgerRecord } from '../../engine/ledger.ts'
 import { ENTRY_PREFIX, finite, recomputeCost } from '../../engine/shelf.ts'
 import type { Vault } from '../../engine/vault.ts'
 import { discard, upload } from '../../layers/artifact-parts.ts'
 import type { ArtifactStore } from '../../stores/types.ts'
+import { SHARED_SCOPE, SYSTEM_SCOPE } from '../../tenancy/scope.ts'
 import { pointerNameOf } from '../validity.ts'
 import { batchesOf } from '../walk.ts'
 import { entryIn } from './check.ts'
@@ -81,7 +82,7 @@ async function restoreEntry(vault: Vault, { plain, pointer }: ItemOf<'entry'>): 
   const entry = entryIn(plain)
   const { provenance } = entry
   const left = timeLeft(vault, provenance.producedAt, provenance.expiresAt)
-  if (left <= 0) return false
+  if (left <= 0 || (await wasInvalidatedEverywhere(vault, entry))) return false
   // Not the clock's revision now: every mark that this clock has had must count against the entry.
   entry.validAt = { epoch: vault.clock.epoch, revision: 0 }
   const name = ENTRY_PREFIX + provenance.key
@@ -92,6 +93,17 @@ async function restoreEntry(vault: Vault, { plain, pointer }: ItemOf<'entry'>): 
     pointer && shelve(vault, pointerName, vault.seal(pointerName, pointer), cost, left),
   ])
   return isStored
+}
+
+/** `admin.invalidate` could not mark a tenant that was not here, but the clocks that belong to no tenant recall it. */
+async function wasInvalidatedEverywhere({ engine }: Vault, { names, provenance, trail }: Entry): Promise<boolean> {
+  const clocks = await Promise.all(
+    [SYSTEM_SCOPE, SHARED_SCOPE].map(({ id }) => engine.store.authority.clock(id, names)),
+  )
+  const marks = clocks.flatMap((clock) => clock?.marks ?? []).filter((mark) => mark !== undefined)
+  if (marks.length === 0) return false
+  const runs = [provenance, ...trail().steps.map((step) => step.provenance)]
+  return marks.some(({ at }) => runs.some((run) => at >= run.producedAt - run.durationMs))
 }
 
 async function shelve(vault: Vault, name: string, sealed: Uint8Array, cost: number, left: number): Promise<boolean> {
