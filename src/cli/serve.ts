@@ -3,6 +3,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander'
 import { checkOption } from '../base/options.ts'
 import type { Config } from '../gateway/config.ts'
 import type { Log } from '../gateway/log.ts'
+import { endsInVersion, type Upstream } from '../gateway/proxy/upstreams.ts'
 import type { Store } from '../stores/types.ts'
 import {
   hostsFor,
@@ -66,7 +67,9 @@ async function run(flags: ServeFlags): Promise<void> {
       const lines = [
         `sameworld is listening on ${url}. Give a client one of these:`,
         '',
-        ...(proxyOf(gateway)?.upstreams ?? []).map((upstream) => `  ${lineToPaste(url, upstream)}`),
+        ...[...(proxyOf(gateway)?.targets.upstreams.values() ?? [])].map(
+          (upstream) => `  ${lineToPaste(url, upstream)}`,
+        ),
         '',
         signInLine(url, options.operatorToken, given.operatorToken),
       ]
@@ -97,9 +100,11 @@ const BASE_URLS: Record<string, string> = {
   gemini: 'GOOGLE_GEMINI_BASE_URL',
 }
 
-function lineToPaste(url: string, { name, provider, holdsKey }: { name: string; provider: string; holdsKey: boolean }) {
-  const line = `export ${BASE_URLS[provider]}=${url}/${name}${provider === 'openai' ? '/v1' : ''}`
-  return holdsKey ? `${line}  # with a key from: sameworld token create TENANT` : line
+function lineToPaste(gateway: string, { name, url, provider, takesTokens }: Upstream) {
+  // OpenAI's clients take the version as part of the base URL, and the upstream's URL may have it already.
+  const version = provider === 'openai' && !endsInVersion(url) ? '/v1' : ''
+  const line = `export ${BASE_URLS[provider]}=${gateway}/${name}${version}`
+  return takesTokens ? `${line}  # with a key from: sameworld token create TENANT` : line
 }
 
 const LEVELS = ['info', 'warn', 'error']

@@ -14,7 +14,9 @@ export function register(program: Command): void {
   storeCommand(token, 'list', 'list the tokens, oldest first')
     .option('--tenant <name>', 'this tenant alone')
     .action(list)
-  storeCommand(token, 'revoke', 'end a token at once, in every gateway').argument('<id>').action(revoke)
+  storeCommand(token, 'revoke', 'end a token at once, in every gateway')
+    .argument('<id>', 'its id, or the token itself')
+    .action(revoke)
 }
 
 async function withTokens<T>(flags: Flags, use: (tokens: Tokens) => Promise<T>, mayCreate = false): Promise<T> {
@@ -44,5 +46,5 @@ async function list(flags: Flags): Promise<void> {
 
 async function revoke(id: string, flags: Flags): Promise<void> {
   const revoked = await withTokens(flags, (tokens) => tokens.revoke(id))
-  await printResult(flags, revoked, () => [`Revoked token ${id} of tenant ${revoked.tenant}.`])
+  await printResult(flags, revoked, () => [`Revoked token ${revoked.id} of tenant ${revoked.tenant}.`])
 }

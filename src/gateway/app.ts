@@ -50,8 +50,7 @@ export function createGateway(cache: Cache, options: GatewayOptions = {}): Gatew
   })
   app.route('/', api)
   app.route('/', dashboard())
-  const starts = proxy.upstreams.map(({ name }) => `/${name}/`).join(', ')
-  app.notFound(() => failureOf(new Refusal(404, 'unknown_route', `A provider's path starts with one of ${starts}.`)))
+  app.notFound(() => failureOf(proxy.targets.unknownRoute()))
 
   const gateway = { fetch: async (request: Request) => app.fetch(request), tokens, ready: () => proxy.ready() }
   proxies.set(gateway, proxy)

@@ -29,8 +29,10 @@ export function configOf(text: string, name: string): Config {
     given = JSON.parse(text.replace(/^\uFEFF/, ''))
   } catch (error) {
     // The parser's own message quotes the file, which may hold the operator's token.
-    const where = /position \d+/.exec(String(error))?.[0]
-    throw new SameworldError('invalid_config', `${name} is not JSON${where ? `, at ${where}` : ''}.`)
+    const position = /position (\d+)/.exec(String(error))?.[1]
+    const where = position ? `, at line ${text.slice(0, Number(position)).split('\n').length}` : ''
+    const fix = 'Give one object, with names in double quotes, and no comments or final commas'
+    throw new SameworldError('invalid_config', `${name} is not JSON${where}. ${fix}.`)
   }
   return checked(file, given, name, 'invalid_config')
 }
@@ -41,6 +43,7 @@ export function upstreamsIn(
   urls: Readonly<Record<string, string>>,
   environment: Readonly<Record<string, string | undefined>>,
 ): GatewayOptions['upstreams'] {
+  checked(upstreamsOf(upstreamOptions), urls, '--upstream')
   const merged = { ...upstreams }
   for (const [name, url] of Object.entries(urls)) merged[name] = { ...upstreams[name], url }
   return Object.fromEntries(

@@ -1,7 +1,7 @@
 import { createCache } from 'sameworld'
 import { createGateway } from 'sameworld/gateway'
 import { expect, it } from 'vitest'
-import { configOf } from '../../src/gateway/config.ts'
+import { configOf, upstreamsIn } from '../../src/gateway/config.ts'
 import { chat, gate } from '../fetch/support.ts'
 import { CHAT, OPERATOR, setUp } from './support.ts'
 
@@ -72,13 +72,19 @@ it.each([
   [{ upstreams: { mine: 'localhost:11434' } }, /upstreams.mine.url: Give a URL/],
   [{ acceptFor: '5' }, /acceptFor.*not a duration/],
   [{ routes: [{ path: '/opnai/*' }] }, /under an upstream's name/],
-  [{ rules: { ttl: 'soon' } }, /ttl/],
+  [{ rules: { ttl: 'soon' } }, /In rules: ttl/],
+  [{ routes: [{ path: '/openai/*', ttl: 'soon' }] }, /In route '.openai.\*': ttl/],
   [{ operatorToken: 'short' }, /16 characters/],
 ])('refuses the options %j', (options: any, message) => {
   expect(() => createGateway(createCache(), options)).toThrow(message)
 })
 
+it('names the flag that has a bad URL', () => {
+  expect(() => upstreamsIn(configOf('{}', 'f'), { mine: 'localhost:1' }, {})).toThrow('--upstream: mine.url')
+})
+
 it('takes no key in a config file, and quotes none', () => {
   expect(() => configOf('{"upstreams":{"openai":{"key":"sk-x"}}}', 'f')).toThrow('Unrecognized key: "key"')
-  expect(() => configOf('{"operatorToken": secret}', 'f')).toThrow(/^f is not JSON[^"]*$/)
+  expect(() => configOf('{"operatorToken": secret}', 'f')).toThrow(/^f is not JSON(?!.*secret)/)
+  expect(() => configOf('{\n"log": "off",\n}', 'f')).toThrow('at line 3')
 })

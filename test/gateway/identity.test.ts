@@ -1,8 +1,12 @@
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
 import { memory } from 'sameworld'
-import { describe, expect, it } from 'vitest'
+import { disk } from 'sameworld/disk'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { chat, gate, HIT } from '../fetch/support.ts'
-import { answer } from '../support/upstream.ts'
-import { setUp } from './support.ts'
+import { answer, json } from '../support/upstream.ts'
+import { CHAT, OPERATOR, setUp } from './support.ts'
 
 const PAST_THE_WINDOW = 5 * 60_000 + 1000
 
@@ -66,6 +70,17 @@ describe.each([false, true])("a client's own key, where the list of models is op
     expect((await other.ask()).code).toBe(401)
   })
 
+  it.each(['authorization', 'x-api-key'])('opens the API, when it reached Anthropic in %s', async (header) => {
+    const { ask, api } = await start()
+    const [path, body] = ['/anthropic/v1/messages', chat({ max_tokens: 5 })]
+    await ask(body, { path, ...(header === 'x-api-key' && { key: '', headers: { [header]: 'sk-first' } }) })
+    expect(await api('explain', 'sk-first', { path, body })).toMatchObject({ explanations: [{ cache: 'hit' }] })
+    await api('invalidate', 'sk-first', { all: true })
+    expect(await api('explain', 'sk-first', { path, body })).toMatchObject({
+      explanations: [{ reason: 'invalidated' }],
+    })
+  })
+
   it('needs no provider to replay', async () => {
     const { ask, provider, store } = await start()
     await ask()
@@ -94,6 +109,62 @@ describe.each([false, true])("a client's own key, where the list of models is op
     await slow
     expect((await ask()).text).not.toContain('from before')
   })
+})
+
+describe('the first requests of a key that only a request can prove', () => {
+  async function start(options?: any) {
+    const world = await setUp(options)
+    const [arrived, release] = [gate(), gate()]
+    world.provider.isListOpen = true
+    world.provider.respond = async (call) => {
+      arrived.open()
+      await release.opened
+      return answer(call)
+    }
+    return { ...world, arrived, release }
+  }
+
+  it('keep their call when its sender leaves and another waits', async () => {
+    const { gateway, url, provider, arrived, release, ask } = await start()
+    const send = (signal?: AbortSignal) => {
+      const headers = { authorization: 'Bearer sk-first' }
+      const request = new Request(url + CHAT, { method: 'POST', headers, body: JSON.stringify(chat()), signal })
+      return { listens: vi.spyOn(request.signal, 'addEventListener'), reply: gateway.fetch(request) }
+    }
+    const leaving = new AbortController()
+    const first = send(leaving.signal)
+    await arrived.opened
+    const second = send()
+    await vi.waitFor(() => expect(second.listens).toHaveBeenCalled(), 10_000)
+    leaving.abort()
+    release.open()
+    const text = await (await second.reply).text()
+    expect((await first.reply).status).toBe(499)
+    expect(await ask()).toMatchObject({ status: HIT, text })
+    expect(provider.posts()).toHaveLength(1)
+  })
+
+  it('share one call between two gateways', async () => {
+    const dir = mkdtempSync(join(tmpdir(), 'sameworld-'))
+    onTestFinished(() => rmSync(dir, { recursive: true }))
+    const { ask, provider, arrived, release } = await start({ store: disk(dir) })
+    const store = disk(dir)
+    const swaps = vi.spyOn(store.authority, 'swap')
+    const other = await setUp({ provider, store })
+    const first = ask()
+    await arrived.opened
+    const second = other.ask()
+    await vi.waitFor(() => expect(swaps.mock.calls.some(([, name]) => name.startsWith('l/'))).toBe(true), 10_000)
+    release.open()
+    expect((await second).text).toBe((await first).text)
+    expect(provider.posts()).toHaveLength(1)
+  })
+})
+
+it("sends the operator's token to no upstream", async () => {
+  const { ask, provider } = await setUp()
+  expect((await ask(chat(), { key: OPERATOR })).code).toBe(401)
+  expect(provider.calls).toEqual([])
 })
 
 it('caches for a server that takes no key', async () => {
@@ -138,6 +209,26 @@ describe('tokens', () => {
     expect((await ask(chat(), { key: 'sk-first' })).code).toBe(401)
     expect(await gateway.tokens.list()).toEqual([])
     expect(provider.calls).toHaveLength(1)
+  })
+
+  it('can be revoked by the token itself', async () => {
+    const { ask, gateway, key, id } = await start()
+    expect(await gateway.tokens.revoke(key)).toMatchObject({ id })
+    expect((await ask()).code).toBe(401)
+  })
+
+  it.each([200, 403, 429, 500])('never see the held key that a %i quotes', async (code) => {
+    const { ask, provider } = await start()
+    provider.respond = (call) => ({
+      ...(code === 200 ? answer(call) : json({ error: { message: 'Not for sk-held, café' } }, code)),
+      headers: { 'content-type': 'application/json', 'x-key': 'sk-held', 'retry-after': '3' },
+    })
+    for (const body of [chat(), chat({ temperature: 1 })]) {
+      const { response, text } = await ask(body)
+      expect([response.status, response.headers.get('retry-after')]).toEqual([code, '3'])
+      expect(text + [...response.headers]).not.toContain('sk-held')
+      if (code !== 200) expect(JSON.parse(text).error.message).toBe('Not for *******, café')
+    }
   })
 
   it('are refused by an authority that can lose a revocation', async () => {

@@ -49,6 +49,11 @@ export class Acceptance {
     return known && verdict?.isAccepted ? known : this.#check(papers)
   }
 
+  /** By what is on record: the provider is not asked. */
+  async isAccepted(claim: Claim): Promise<boolean> {
+    return (await this.#verdictOn(claim))?.isAccepted === true
+  }
+
   async exists({ scope }: Claim): Promise<boolean> {
     return (await Vault.open(this.#engine, scope)) !== undefined
   }

@@ -81,8 +81,9 @@ export class Tokens {
   }
 
   /** Once it resolves, no process admits the token. */
-  async revoke(id: string): Promise<TokenInfo> {
-    checkOption(/^[0-9a-f]{16}$/.test(id), "A token's id", '16 characters, as `sameworld token list` shows')
+  async revoke(idOrToken: string): Promise<TokenInfo> {
+    const id = TENANT_TOKEN.test(idOrToken) ? sha256(idOrToken).slice(0, ID_LENGTH) : idOrToken
+    checkOption(/^[0-9a-f]{16}$/.test(id), 'What to revoke', 'a token, or its id as `sameworld token list` shows')
     for await (const { vault, name, info } of this.#stored(id)) {
       await vault.update(name, () => undefined, { durable: true })
       return info

@@ -1,9 +1,10 @@
 /** Requests that bring a token, and go out under the gateway's own key. All tenants then share one account. */
+import { Buffer } from 'node:buffer'
 import type { Outgoing, Reply } from '../../llm/fetch/types.ts'
 import { badToken, type Tokens } from '../identity/tokens.ts'
 import { Refusal } from '../refusal.ts'
 import { checkRoute, checkStateless } from './reach.ts'
-import { discard, refusesKey, type Send } from './send.ts'
+import { discard, refusesKey, type Send, unreachable } from './send.ts'
 import { keyHeaderOf } from './upstreams.ts'
 import type { Visit } from './visit.ts'
 
@@ -38,7 +39,7 @@ export class HeldKeys {
     const headers = upstream.key ? { ...outgoing.headers, ...keyHeaderOf(upstream, upstream.key) } : outgoing.headers
     const response = await this.#send(visit.method, visit.target.url, { ...outgoing, headers })
     const isRedirect = response.status >= 300 && response.status < 400
-    if (!isRedirect && !(await refusesKey(upstream, response))) return response
+    if (!isRedirect && !(await refusesKey(upstream, response))) return withoutKey(response, upstream.key)
     // A refusal quotes the key, and a client would follow a redirect with its token.
     discard(response)
     throw isRedirect
@@ -53,4 +54,20 @@ export class HeldKeys {
           "The upstream refused the gateway's key, which is the operator's to fix.",
         )
   }
+}
+
+/** A shorter one is a stand-in, such as `none`, and may be part of any word. */
+const SHORTEST_SECRET = 7
+
+/** An upstream may quote the key in any error, as in "Rate limit reached for KEY", or in a header. */
+async function withoutKey(response: Response, key = ''): Promise<Response> {
+  if (key.length < SHORTEST_SECRET) return response
+  const all = [...response.headers]
+  const headers = all.filter(([, value]) => !value.includes(key))
+  const { ok, status } = response
+  if (ok) return headers.length === all.length ? response : new Response(response.body, { status, headers })
+  const bytes = await response.arrayBuffer().catch((cause) => Promise.reject(unreachable(cause)))
+  // Latin-1 keeps every other byte, and a mask of the key's length keeps the stated length.
+  const masked = Buffer.from(bytes).toString('latin1').replaceAll(key, '*'.repeat(key.length))
+  return new Response(Buffer.from(masked, 'latin1'), { status, headers })
 }

@@ -19,13 +19,15 @@ import { HeldKeys } from './held-keys.ts'
 import { OwnKeys } from './own-keys.ts'
 import { senderOf } from './send.ts'
 import { Targets } from './targets.ts'
-import { keyHeaderOf } from './upstreams.ts'
+import { carriersOf } from './upstreams.ts'
 import { type Incoming, Visit } from './visit.ts'
 
 const METHODS = ['POST', 'GET', 'HEAD', 'PUT', 'PATCH', 'DELETE']
 
 /** A path of each provider, for the shape of its errors. */
 const SAMPLE_PATHS = { openai: '/completions', anthropic: '/v1/messages', gemini: '/any:generateContent' }
+
+const hasEntry = ({ cache, reason }: Explanation) => cache === 'hit' || reason === 'invalidated' || reason === 'expired'
 
 export class ProviderProxy implements ProxyLink {
   readonly targets: Targets
@@ -42,7 +44,7 @@ export class ProviderProxy implements ProxyLink {
     this.#engine = engineOf(cache)
     this.#settings = settings
     this.#hosts = settings.hosts ?? []
-    this.#ownKeys = new OwnKeys(this.#engine, send)
+    this.#ownKeys = new OwnKeys(this.#engine, send, settings.operatorToken)
     this.#heldKeys = new HeldKeys(tokens, send)
     this.targets = new Targets(cache, settings)
     this.limits = { maxBytes: settings.maxBodyBytes, timeout: settings.bodyTimeout }
@@ -88,12 +90,23 @@ export class ProviderProxy implements ProxyLink {
     return this.#ownKeys.tenantOf(key, candidates, named !== undefined)
   }
 
-  explain({ path, headers: given, body }: RequestToExplain, tenant: string, key?: string): Promise<Explanation[]> {
+  async explain(
+    { path, headers: given, body }: RequestToExplain,
+    tenant: string,
+    key?: string,
+  ): Promise<Explanation[]> {
     const target = this.targets.find(path)
     const visit = new Visit({ method: 'POST', headers: given, signal: new AbortController().signal }, target)
     const needsKey = key !== undefined && !target.upstream.takesTokens && visit.keys.length === 0
-    const headers = needsKey ? { ...visit.headers, ...keyHeaderOf(target.upstream, key) } : visit.headers
-    return target.core.explain({ method: 'POST', url: target.url, headers, body }, { tenant })
+    const explain = (carrier: object) =>
+      target.core.explain(
+        { method: 'POST', url: target.url, headers: { ...visit.headers, ...carrier }, body },
+        { tenant },
+      )
+    // The header that carries the key is part of an entry's key.
+    const ways = await Promise.all((needsKey ? carriersOf(target.upstream, key) : [{}]).map(explain))
+    const found = (way: Explanation[]) => way.filter(hasEntry).length
+    return ways.reduce((best, way) => (found(way) > found(best) ? way : best))
   }
 
   #replyOf({ status, code, message, headers }: Refusal, { target }: Incoming): Reply {

@@ -1,5 +1,4 @@
 /** Requests that bring the client's own provider key, which is then the tenant. */
-import { createHash } from 'node:crypto'
 import type { Engine } from '../../engine/engine.ts'
 import { NO_NAMES } from '../../engine/marks.ts'
 import { readBody } from '../../llm/fetch/question.ts'
@@ -8,35 +7,38 @@ import type { Outgoing, Reply } from '../../llm/fetch/types.ts'
 import { SHARED_SCOPE } from '../../tenancy/scope.ts'
 import { Acceptance, type Standing } from '../identity/acceptance.ts'
 import { type Claim, claimOf, papersIn, papersOf } from '../identity/claims.ts'
-import { SharedWork } from '../identity/shared-work.ts'
-import { isToken } from '../identity/tokens.ts'
+import { isSameSecret, isToken } from '../identity/tokens.ts'
 import { Refusal } from '../refusal.ts'
 import { withDirective } from './headers.ts'
 import { discard, refusesKey, relayed, type Send } from './send.ts'
-import { keyHeaderOf, type Upstream } from './upstreams.ts'
+import { Party, Trials } from './trials.ts'
+import { carriersOf, type Upstream } from './upstreams.ts'
 import type { Visit } from './visit.ts'
-
-const LONGEST_WAIT_FOR_A_TWIN_MS = 60_000
 
 export class OwnKeys {
   readonly #engine: Engine
   readonly #send: Send
   readonly #acceptance: Acceptance
-  readonly #trials: SharedWork<Reply>
+  readonly #trials: Trials
+  readonly #operatorToken: string | undefined
 
-  constructor(engine: Engine, send: Send) {
+  constructor(engine: Engine, send: Send, operatorToken: string | undefined) {
     this.#engine = engine
     this.#send = send
     this.#acceptance = new Acceptance(engine, send)
-    this.#trials = new SharedWork(engine.host, LONGEST_WAIT_FOR_A_TWIN_MS)
+    this.#trials = new Trials(engine)
+    this.#operatorToken = operatorToken
   }
 
   admit(keys: readonly string[]): void {
-    if (!keys.some(isToken)) return
+    const operators = this.#operatorToken
+    const isOurs = (key: string) => isToken(key) || (key.length === operators?.length && isSameSecret(key, operators))
+    if (!keys.some(isOurs)) return
     throw new Refusal(401, 'invalid_token', "This upstream takes the provider's own key, so the token was not sent on.")
   }
 
   async answer(visit: Visit, mayWait = true): Promise<Reply> {
+    visit.signal.throwIfAborted()
     if (this.#engine.mode === 'off') return this.#relay(visit, 'mode_off')
     const papers = papersIn(visit.headers, visit.keys, visit.target)
     let standing: Standing
@@ -47,22 +49,27 @@ export class OwnKeys {
       if (!this.#mayGoUpstream(visit)) throw error
       return this.#relay(visit, 'store_unavailable')
     }
-    if (standing.isAccepted) return visit.ask(standing.tenant, (outgoing) => this.#forward(visit, standing, outgoing))
-
-    this.#checkMayGoUpstream(visit)
-    const name = createHash('sha256')
-      .update(standing.name + visit.target.url)
-      .update(visit.body ?? '')
-      .digest('hex')
-    const twin = mayWait && visit.isModelCall ? this.#trials.follow(name) : undefined
-    return twin ? twin.then(() => this.answer(visit, false)) : this.#trials.lead(name, this.#try(visit, standing))
+    const mayShare = mayWait && visit.isModelCall
+    // Also when it is accepted: the trial that did that may not have reached the cache yet.
+    let shared = mayShare ? this.#trials.follow(visit, standing) : undefined
+    if (shared === undefined) {
+      if (standing.isAccepted) return visit.ask(standing.tenant, (outgoing) => this.#forward(visit, standing, outgoing))
+      this.#checkMayGoUpstream(visit)
+      if (!mayShare) return this.#try(visit, standing, new Party().join(visit))
+      shared = this.#trials.lead(visit, standing, async (party) => {
+        // Another gateway may have had it accepted meanwhile.
+        const now = await this.#orNothing(this.#acceptance.standingOf(papers))
+        return now?.isAccepted ? undefined : this.#try(visit, standing, party)
+      })
+    }
+    return (await shared) ?? this.answer(visit, false)
   }
 
   /** A key is shown only to the upstream that is named, or to one that has accepted it before. */
   async tenantOf(key: string, candidates: readonly Upstream[], isNamed: boolean): Promise<string | undefined> {
     const known: Claim[] = []
     for (const upstream of candidates) {
-      const claim = await claimOf(this.#engine, papersOf(upstream, [key], keyHeaderOf(upstream, key), []))
+      const claim = await this.#claimFor(upstream, key)
       if (isNamed || (await this.#acceptance.exists(claim))) known.push(claim)
     }
     if (known.length > 1) {
@@ -72,33 +79,38 @@ export class OwnKeys {
     return standing?.isAccepted ? standing.tenant : undefined
   }
 
+  /** The key in the header in which it stands accepted, or else in the usual one. */
+  async #claimFor(upstream: Upstream, key: string): Promise<Claim> {
+    const claims = await Promise.all(
+      carriersOf(upstream, key).map((headers) => claimOf(this.#engine, papersOf(upstream, [key], headers, []))),
+    )
+    for (const claim of claims) if (await this.#acceptance.isAccepted(claim)) return claim
+    return claims[0] as Claim
+  }
+
   /**
    * Lets the request itself prove the key. It goes out before the cache sees it, so that a refused one leaves nothing
    * behind. Once it is accepted, the cache takes the response as that of its own call.
    */
-  async #try(visit: Visit, claim: Claim): Promise<Reply> {
-    const call = new AbortController()
-    const leave = () => call.abort()
-    visit.signal.throwIfAborted()
-    visit.signal.addEventListener('abort', leave)
+  async #try(first: Visit, claim: Claim, party: Party): Promise<Reply> {
     const clocksBefore = await this.#orNothing(this.#clocksOf(claim))
     const sentAt = this.#engine.host.now()
-    const response = await this.#sendAsItIs(visit, call.signal)
+    const response = await this.#sendAsItIs(first, party.call.signal)
     await this.#noteRefusal(claim, response)
-    const isProof = response.status === 200 && visit.isModelCall
-    if (!isProof || !(await this.#orNothing(this.#acceptance.accept(claim, sentAt)))) {
-      return relayed(response, 'key_not_accepted')
-    }
+    const isProof = response.status === 200 && first.isModelCall
+    const isAccepted = isProof && (await this.#orNothing(this.#acceptance.accept(claim, sentAt)))
+    const visit = party.chooseHeir()
+    if (!isAccepted) return relayed(response, 'key_not_accepted')
 
     let isTaken = false
     const send = async (outgoing: Outgoing) => {
-      if (isTaken || !(await this.#mayStandFor(outgoing, visit, claim, clocksBefore))) {
+      if (isTaken || !(await this.#mayStandFor(outgoing, visit, visit === first, claim, clocksBefore))) {
         return this.#forward(visit, claim, outgoing)
       }
       outgoing.signal?.throwIfAborted()
       isTaken = true
-      visit.signal.removeEventListener('abort', leave)
-      outgoing.signal?.addEventListener('abort', leave)
+      party.excuse(visit)
+      outgoing.signal?.addEventListener('abort', () => party.call.abort())
       return response
     }
     // The answer is paid for, so it takes the place of a stored one.
@@ -110,10 +122,16 @@ export class OwnKeys {
   }
 
   /** The response is older than the cache's stamp, so it may be stored only if nothing was invalidated in between. */
-  async #mayStandFor(outgoing: Outgoing, visit: Visit, claim: Claim, clocksBefore: string | undefined) {
+  async #mayStandFor(
+    outgoing: Outgoing,
+    visit: Visit,
+    isSender: boolean,
+    claim: Claim,
+    clocksBefore: string | undefined,
+  ) {
     const read = readBody(visit.target.url, visit.body, Infinity)
-    // These are never stored, and may act when they are sent.
-    if (typeof read === 'string' || read.pass) return true
+    // These are never stored or shared, and may act when they are sent.
+    if (typeof read === 'string' || read.pass) return isSender
     if (read.route.batch && outgoing.body !== visit.body) return false
     return clocksBefore !== undefined && clocksBefore === (await this.#orNothing(this.#clocksOf(claim)))
   }

@@ -19,12 +19,15 @@ export function senderOf({ fetch = (url, init) => globalThis.fetch(url, init), u
     } catch (error) {
       if (signal?.aborted) throw error
       if (own.signal.aborted) throw new Refusal(504, 'upstream_timeout', `The upstream was silent for ${timeout} ms.`)
-      throw new Refusal(502, 'upstream_unreachable', 'The upstream cannot be reached.', error)
+      throw unreachable(error)
     } finally {
       clearTimeout(timer)
     }
   }
 }
+
+export const unreachable = (cause: unknown) =>
+  new Refusal(502, 'upstream_unreachable', 'The upstream cannot be reached.', cause)
 
 /** The upstream's answer to a request that the cache never saw. */
 export function relayed(response: Response, why: string): Reply {

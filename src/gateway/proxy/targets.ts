@@ -1,5 +1,6 @@
 /** From the path that a client asked for to the upstream's URL and the rules that apply. */
 import { LRUCache } from 'lru-cache'
+import { SameworldError } from '../../base/errors.ts'
 import { checkOption } from '../../base/options.ts'
 import type { Cache } from '../../cache.ts'
 import { FetchCore } from '../../llm/fetch/core.ts'
@@ -33,27 +34,38 @@ export class Targets {
 
   constructor(cache: Cache, settings: Settings) {
     this.upstreams = upstreamsFrom(settings)
-    const coreOf = (own: Rules) =>
-      new FetchCore(cache, { ...settings.rules, ...own, maxBodyBytes: settings.maxBodyBytes })
+    function coreOf(own: Rules, where: string): FetchCore {
+      try {
+        return new FetchCore(cache, { ...settings.rules, ...own, maxBodyBytes: settings.maxBodyBytes })
+      } catch (error) {
+        throw error instanceof SameworldError ? new SameworldError(error.code, `In ${where}: ${error.message}`) : error
+      }
+    }
+    const rest = { path: '/*', core: coreOf({}, 'rules'), isCached: true }
     const routes = settings.routes.map(({ path, cache = true, ...own }) => {
       const isReached = [...this.upstreams.keys()].some(
         (name) => path.startsWith(`/${name}/`) || fits(path, `/${name}/`),
       )
       checkOption(isReached, `The path of route '${path}'`, "under an upstream's name, as in /openai/v1/embeddings")
-      return { path, core: coreOf(own), isCached: cache }
+      return { path, core: coreOf(own, `route '${path}'`), isCached: cache }
     })
-    this.#routes = [...routes, { path: '/*', core: coreOf({}), isCached: true }]
+    this.#routes = [...routes, rest]
   }
 
   upstreamAt(target: string): Upstream | undefined {
     return target[0] === '/' ? this.upstreams.get(target.slice(1, Math.max(1, target.indexOf('/', 1)))) : undefined
   }
 
+  unknownRoute(): Refusal {
+    const starts = [...this.upstreams.keys()].map((name) => `/${name}/`).join(', ')
+    return new Refusal(404, 'unknown_route', `A provider's path starts with one of ${starts}.`)
+  }
+
   find(asked: string): Target {
     const known = this.#recent.get(asked)
     if (known) return known
     const upstream = this.upstreamAt(asked)
-    if (upstream === undefined) throw new Refusal(404, 'unknown_route', "The path starts with no upstream's name.")
+    if (upstream === undefined) throw this.unknownRoute()
     const whole = pathOf(asked)
     if (AMBIGUOUS.test(whole) || /[^!-~]|#/.test(asked)) {
       throw new Refusal(400, 'invalid_path', 'The path has dot segments, doubled slashes or encoded separators.')

@@ -47,7 +47,7 @@ export function upstreamsFrom(settings: Settings): Map<string, Upstream> {
       keyHeader: given.keyHeader ?? usual.keyHeader,
       allow: given.allow ?? [],
       serverState: given.serverState ?? false,
-      modelsUrl: url + (given.modelsPath ?? `${/\/v\d\w*$/.test(url) ? '' : usual.version}/models`),
+      modelsUrl: url + (given.modelsPath ?? `${endsInVersion(url) ? '' : usual.version}/models`),
       isOfficial: url === usual.url && given.modelsPath === undefined,
       acceptFor: given.acceptFor ?? settings.acceptFor,
     })
@@ -55,6 +55,14 @@ export function upstreamsFrom(settings: Settings): Map<string, Upstream> {
   return upstreams
 }
 
+export const endsInVersion = (url: string) => /\/v\d\w*$/.test(url)
+
 export const keyHeaderOf = ({ keyHeader }: Upstream, key: string) => ({
   [keyHeader]: keyHeader === 'authorization' ? `Bearer ${key}` : key,
 })
+
+/** The ways in which a client may have sent its key. Anthropic's SDKs differ: some send it as a bearer. */
+export const carriersOf = (upstream: Upstream, key: string): Record<string, string>[] => [
+  keyHeaderOf(upstream, key),
+  ...(upstream.keyHeader === 'authorization' ? [] : [{ authorization: `Bearer ${key}` }]),
+]
