@@ -51,7 +51,9 @@ export function estimateStaleRate(comparisons: Comparisons): Interval {
   const fresh = proportion(freshPairs - freshDiffered, freshPairs)
   const valid = ratio(stored, fresh)
   const stale = (share: number) => 1 - Math.min(1, share)
-  return { value: stale(valid.value), low: stale(valid.high), high: stale(valid.low) }
+  const [low, high] = [stale(valid.high), stale(valid.low)]
+  // When no fresh pair agrees, chance may explain every difference, and the plain share would lie above the interval.
+  return { value: Math.min(high, Math.max(low, stale(valid.value))), low, high }
 }
 
 /** Combines the two intervals on the log scale (MOVER: Zou and Donner 2008). */

@@ -13,7 +13,7 @@ import { Counts } from './counts.ts'
 import { beforeExit } from './exit.ts'
 import { type Tally, withBreaks } from './site-record.ts'
 import { MOST_SITES, OTHER_SITE, writeTallies } from './site-writer.ts'
-import { countAudit, countBackground, countLookup, countPrefix } from './tally.ts'
+import { countAudit, countBackground, countLookup, countPrefix, isTheTenants } from './tally.ts'
 
 export type WaitUntil = (work: Promise<unknown>) => void
 
@@ -192,10 +192,4 @@ export class Meter {
 
 function ownerOf({ tenant, key }: Pick<LookupEvent, 'tenant' | 'key'>): string | undefined {
   return key !== undefined && isSharedKey(key) ? undefined : tenant
-}
-
-/** A call with no key may be a stranger's, whom `authorize` refused. One that outlived its clock is an erased tenant's. */
-function isTheTenants({ key, reason, changes }: LookupEvent): boolean {
-  if (reason === 'clock_lost') return changes?.[0]?.reason === 'clock_lost'
-  return key !== undefined || reason === 'passed_through'
 }

@@ -82,3 +82,9 @@ export function countPrefix(counts: Counts, event: PrefixEvent): void {
   if (event.savedUsd === undefined) counts.prefixUnpriced++
   else counts.prefixSavedUsd += event.savedUsd
 }
+
+/** A call with no key may be a stranger's, whom `authorize` refused. One that outlived its clock is an erased tenant's. */
+export function isTheTenants({ key, reason, changes }: LookupEvent): boolean {
+  if (reason === 'clock_lost') return changes?.[0]?.reason === 'clock_lost'
+  return key !== undefined || reason === 'passed_through'
+}

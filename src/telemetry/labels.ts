@@ -1,5 +1,6 @@
 import type { CacheEvent } from '../base/events.ts'
 import { checkOption } from '../base/options.ts'
+import { isTheTenants } from '../economics/tally.ts'
 
 export type Labels = Readonly<Record<string, string>>
 
@@ -31,8 +32,7 @@ export class SiteLabels {
   of(event: CacheEvent): Labels {
     const tenant = clipped(event.tenant ?? '')
     const task = clipped('task' in event ? event.task : '')
-    // Anyone can be refused under any name, so that earns no place.
-    const mayEnter = event.type !== 'lookup' || event.key !== undefined || event.reason === 'passed_through'
+    const mayEnter = event.type !== 'lookup' || isTheTenants(event)
     return (
       this.#find(this.#named, { tenant, task }, mayEnter) ??
       this.#find(this.#pooled, { tenant: OTHER, task }, mayEnter) ?? { tenant: OTHER, task: OTHER }

@@ -116,3 +116,14 @@ describe('on simulated traffic', () => {
     }
   })
 })
+
+test('the estimate of s lies within its interval, whatever the counts', () => {
+  const shares = [0, 0.01, 0.5, 0.99, 1]
+  for (const [compared, freshPairs] of [1, 30, 5000].flatMap((n) => [0, 1, 30, 5000].map((pairs) => [n, pairs]))) {
+    for (const [stored, fresh] of shares.flatMap((a) => shares.map((b) => [a, b]))) {
+      const counts = { compared, differed: compared * stored, freshPairs, freshDiffered: freshPairs * fresh }
+      const { value, low, high } = assess({ hitRate: 0.5, staleRate: counts }).staleRate
+      expect(low <= value && value <= high, JSON.stringify(counts)).toBe(true)
+    }
+  }
+})

@@ -2,7 +2,7 @@ import { inspect } from 'node:util'
 import { metrics, SpanStatusCode } from '@opentelemetry/api'
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics'
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base'
-import { absent, incomplete, memory } from 'sameworld'
+import { absent, createCache, incomplete, memory } from 'sameworld'
 import { cachedFetch } from 'sameworld/fetch'
 import { otel } from 'sameworld/otel'
 import { prometheus } from 'sameworld/prometheus'
@@ -237,4 +237,14 @@ it('lets no input, value or secret reach an event, span, metric or log', async (
   })
   expect(everything.match(/CANARY-[\w-]+/g)).toBeNull()
   expect(new Set(shown.map(({ attributes }) => attributes['sameworld.tenant']))).toEqual(new Set(['acme']))
+})
+
+it('a call that ends after its tenant was erased does not bring the name back', async () => {
+  const cache = createCache({ authorize: () => true })
+  const metrics = prometheus()
+  cache.on(metrics.listener)
+  const slow = cache.derived('slow', { compute: () => cache.admin.erase('leaver').then(() => 'done') })
+  await slow({ tenant: 'leaver' }, 1)
+  expect(metrics.text()).toContain('sameworld_lookups_total{tenant="(other)"')
+  expect(metrics.text()).not.toContain('leaver')
 })
