@@ -8,7 +8,7 @@ import { build } from 'esbuild'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { needsPostgres, startPostgres } from '../support/servers/postgres.ts'
 import { scratchFolder } from '../support/servers/process.ts'
-import { needsRedis, startRedis } from '../support/servers/redis.ts'
+import { needsRedis, startRedis, startRedisCluster } from '../support/servers/redis.ts'
 import { needsS3, startS3 } from '../support/servers/s3.ts'
 import { forTest, PATIENT, serving } from './serving.ts'
 
@@ -71,10 +71,21 @@ test.runIf(needsRedis('processes on Redis'))('4 processes of 250 identical calls
   await computesOnce((await forTest(startRedis())).url)
 })
 
+const endsUnclosed = async (url: string) => expect(await output(await bundle('unclosed-process.ts'), url)).toBe(1)
+
+test.runIf(needsRedis('an unclosed Redis'))('a script that never closes Redis ends, up or down', async () => {
+  const [server, cluster] = await Promise.all([forTest(startRedis()), forTest(startRedisCluster())])
+  await Promise.all([server.url, cluster.url].map(endsUnclosed))
+  await server.kill()
+  await endsUnclosed(server.url)
+})
+
 describe.runIf(needsPostgres('processes on Postgres'))('with Postgres', () => {
   const server = serving(startPostgres)
 
   test('4 processes of 250 identical calls set up the schema and compute once', () => computesOnce(server.url))
+
+  test('a script that never closes it ends', () => endsUnclosed(server.url))
 
   async function streams(bucket?) {
     const result = await output(await bundle('artifact-process.ts'), {

@@ -32,6 +32,20 @@ describe.runIf(needsRedis('Redis'))('one server', () => {
     expect(stats).not.toContain('cmdstat_mget')
   })
 
+  test('a database that the server lacks is an error, and never database 0', async () => {
+    await expect(open(`${server.url}/99`).authority.create('lost', 'secret')).rejects.toThrow('DB index')
+    expect(await open(`${server.url}/1`).authority.create('lost', 'secret')).toBe(true)
+    expect(await open(server.url).authority.clock('lost', [])).toBeUndefined()
+  })
+
+  test("works on a user's client that pipelines by itself", async () => {
+    const cache = cacheOn(open(new Redis(server.url, { enableAutoPipelining: true }), { prefix: 'piped' }))
+    const task = countingTask(cache)
+    expect([await task(acme, 1), await task(acme, 1)]).toEqual([1, 1])
+    await cache.admin.invalidate({ all: true })
+    expect(await task(acme, 1)).toBe(2)
+  })
+
   test('prefixes keep caches apart, even when one starts another', async () => {
     const [short, long] = [open(server.url, { prefix: 'app' }), open(server.url, { prefix: 'app:clock' })]
     await long.authority.create('s', 'secret')

@@ -96,6 +96,7 @@ export class Database {
       fallback_application_name: 'sameworld',
       connectionTimeoutMillis: this.#timeout('statement'),
       keepAlive: true,
+      allowExitOnIdle: true,
     })
     // The pool drops an idle connection that breaks, and would end the process if nobody listened.
     return this.#ownPool.on('error', () => {})

@@ -6,21 +6,23 @@ import type { Script } from './scripts.ts'
 export type Client = Redis | Cluster
 export type Argument = string | number | Buffer
 
-const retryDelay = (attempt: number) => Math.min(attempt * 50, 500)
+/** ioredis has these but no types for them. Its `callBuffer` ends the process under `enableAutoPipelining`. */
+type Scripting = Record<'evalshaBuffer' | 'evalBuffer', (values: Argument[]) => Promise<unknown>>
 
-/** A call fails rather than waits for a connection, and is never sent twice. */
+/** A call is never queued or sent twice. The next call reconnects, as a timer for that would keep the process alive. */
 const OWN_CLIENT = {
   enableOfflineQueue: false,
   autoResendUnfulfilledCommands: false,
   maxRetriesPerRequest: 0,
   lazyConnect: true,
-  retryStrategy: retryDelay,
+  retryStrategy: null,
   // After a failover, the address may lead to the new master.
   reconnectOnError: (error: Error) => error.message.startsWith('READONLY'),
 } satisfies RedisOptions
 
 /** A connection that owes answers and stays silent for this many deadlines is replaced: its peer may be gone. */
 const SILENT_DEADLINES = 5
+const SLOTS_REFRESH_MS = 2000
 
 export const isCluster = (client: Client): client is Cluster => client.isCluster
 
@@ -33,7 +35,10 @@ export class Connection {
   #closed = false
   #connecting: Promise<void> | undefined
   #lastError: unknown
+  /** Our own sockets do not keep the process alive. This does, while a call is under way. */
   #silenceTimer: NodeJS.Timeout | undefined
+  #slotsTimer: NodeJS.Timeout | undefined
+  #calls = 0
 
   constructor(source: string | Client, deadline: number) {
     this.#source = source
@@ -47,6 +52,7 @@ export class Connection {
   }
 
   async use<T>(command: (client: Client) => Promise<T>): Promise<T> {
+    if (this.#calls++ === 0) this.#silenceTimer?.ref()
     try {
       if (this.#closed) throw closedError('redis')
       if (!this.#identified) await this.#identify()
@@ -57,17 +63,20 @@ export class Connection {
       const format = /SAMEWORLD_FORMAT (\d+)/.exec(messageOf(error))
       if (format) checkFormat(Number(format[1]), 'redis')
       throw withoutArguments(error)
+    } finally {
+      if (--this.#calls === 0) this.#silenceTimer?.unref()
     }
   }
 
   /** Text in the reply comes as bytes. */
   run(script: Script, keys: readonly string[], values: readonly Argument[] = []): Promise<unknown> {
-    return this.use(async (client) => {
+    return this.use(async (given) => {
+      const client = given as Client & Scripting
       try {
-        return await client.callBuffer('evalsha', [script.sha, keys.length, ...keys, ...values])
+        return await client.evalshaBuffer([script.sha, keys.length, ...keys, ...values])
       } catch (error) {
         if (!messageOf(error).startsWith('NOSCRIPT')) throw error
-        return client.callBuffer('eval', [script.source, keys.length, ...keys, ...values])
+        return client.evalBuffer([script.source, keys.length, ...keys, ...values])
       }
     })
   }
@@ -75,7 +84,9 @@ export class Connection {
   readonly close = (): void => {
     this.#closed = true
     clearInterval(this.#silenceTimer)
-    if (typeof this.#source === 'string') this.#client?.disconnect()
+    clearInterval(this.#slotsTimer)
+    // Ending a connection twice leaves a timer behind.
+    if (typeof this.#source === 'string' && this.#client?.status !== 'end') this.#client?.disconnect()
   }
 
   /** Connects, and finds out whether the server is part of a Cluster. */
@@ -86,8 +97,11 @@ export class Connection {
     }
     const client = this.#client as Client
     if (client.status !== 'ready') await this.#connected(client)
-    if (!isCluster(client) && (await client.info('cluster')).includes('cluster_enabled:1'))
-      await this.#joinCluster(client)
+    if (!isCluster(client)) {
+      // ioredis carries on in database 0 when the server refuses the one in the URL.
+      if (typeof this.#source === 'string' && client.options.db) await client.select(client.options.db)
+      if ((await client.info('cluster')).includes('cluster_enabled:1')) await this.#joinCluster(client)
+    }
     this.#identified = true
   })
 
@@ -99,17 +113,17 @@ export class Connection {
     const { Cluster } = await loadIoredis()
     const { host, port, username, password, tls, family } = seed.options
     seed.disconnect()
-    this.#own(
-      new Cluster([{ host, port }], {
-        lazyConnect: true,
-        enableOfflineQueue: false,
-        clusterRetryStrategy: retryDelay,
-        slotsRefreshInterval: 2000,
-        redisOptions: { username, password, tls, family, autoResendUnfulfilledCommands: false },
-        // A certificate names the host, not its address.
-        ...(tls && { dnsLookup: (address, done) => done(null, address) }),
-      }),
-    )
+    const cluster = new Cluster([{ host, port }], {
+      lazyConnect: true,
+      enableOfflineQueue: false,
+      clusterRetryStrategy: () => null,
+      redisOptions: { username, password, tls, family, autoResendUnfulfilledCommands: false },
+      // A certificate names the host, not its address.
+      ...(tls && { dnsLookup: (address, done) => done(null, address) }),
+    })
+    this.#own(cluster)
+    const refresh = () => cluster.status === 'ready' && cluster.refreshSlotsCache()
+    this.#slotsTimer = setInterval(refresh, SLOTS_REFRESH_MS).unref()
   }
 
   #own(client: Client): void {
@@ -121,14 +135,19 @@ export class Connection {
     client.on('ready', () => {
       this.#lastError = undefined
     })
+    const letExit = (node: Redis) => node.on('connect', () => node.stream.unref())
+    if (isCluster(client)) client.on('+node', letExit)
+    else letExit(client)
     clearInterval(this.#silenceTimer)
     this.#silenceTimer = dropSilentSockets(client, this.#deadline)
   }
 
-  /** Waits for an attempt that is under way. Between attempts it fails at once. */
+  /** Waits for an attempt to connect. Between the attempts of a user's client it fails at once. */
   async #connected(client: Client): Promise<void> {
     const failure = () => this.#lastError ?? new Error('the connection is closed')
-    if (!['wait', 'connecting', 'connect'].includes(client.status)) throw failure()
+    const isIdle = client.status === 'wait' || (client.status === 'end' && typeof this.#source === 'string')
+    if (this.#closed) throw closedError('redis')
+    if (!isIdle && !['connecting', 'connect'].includes(client.status)) throw failure()
     this.#connecting ??= new Promise<void>((resolve, reject) => {
       const settle = () => {
         client.off('ready', settle).off('close', settle).off('end', settle)
@@ -138,7 +157,7 @@ export class Connection {
       }
       client.on('ready', settle).on('close', settle).on('end', settle)
       // A failure arrives as the 'close' event.
-      if (client.status === 'wait') client.connect().catch(() => {})
+      if (isIdle) client.connect().catch(() => {})
     })
     await this.#connecting
   }
@@ -161,7 +180,7 @@ function dropSilentSockets(client: Client, deadline: number): NodeJS.Timeout {
       if (ticks >= SILENT_DEADLINES) stream.destroy(new Error('the server stopped answering'))
     }
   }
-  return setInterval(check, Math.max(deadline, 1000)).unref()
+  return setInterval(check, Math.max(deadline, 1000))
 }
 
 /** ioredis attaches the failed command to its errors, and the arguments may be a password or a scope's key. */
