@@ -39,5 +39,12 @@ for (const [heading, commands] of Object.entries(COMMANDS)) {
   for (const { register } of commands) register(program)
 }
 
+/** Lets a command's flags come before it, as in `sameworld --dir x ls`. */
+function commandFirst(args: string[]): string[] {
+  const isValue = (index: number) => /^--(dir|store|tenant|task)$/.test(args[index - 1] ?? '')
+  const at = args.findIndex((arg, index) => !isValue(index) && program.commands.some((each) => each.name() === arg))
+  return at > 0 ? [...args.slice(at), ...args.slice(0, at)] : args
+}
+
 endQuietlyOnClosedPipe()
-await program.parseAsync().catch(reportFailure)
+await program.parseAsync(commandFirst(process.argv.slice(2)), { from: 'user' }).catch(reportFailure)

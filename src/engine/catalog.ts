@@ -9,15 +9,13 @@ export interface ArtifactRecord {
   /** Its parts are named by `partName`. */
   readonly object: string
   readonly parts: number
-  /** When it was last put, or cited by a decision; with no retention, up to an hour later. */
+  /** When it was last put, or cited by a decision. */
   readonly keptFrom: number
   /** By the retention in force at `keptFrom`. */
   readonly expiresAt: number | undefined
   /** A read found it corrupt, so the next put of the same bytes replaces it. */
   readonly damaged?: true
 }
-
-const UNLIMITED_STEP_MS = 3_600_000
 
 export const partName = (object: string, index: number) => `${object}-${index}`
 
@@ -39,12 +37,7 @@ export function keptFromNow(vault: Vault, now: number): Pick<ArtifactRecord, 'ke
 /** Starts an artifact's retention again. Gives its record, if it has one. */
 export function keepArtifact(vault: Vault, id: string, now: number): Promise<ArtifactRecord | undefined> {
   const kept = keptFromNow(vault, now)
-  const extend = (record: ArtifactRecord | undefined) => {
-    if (record === undefined) return record
-    // With no retention in force the time matters only to one set later, so it is not worth a write on every use.
-    const isUnlimited = record.expiresAt === undefined && kept.expiresAt === undefined
-    if (!isUnlimited) return record.keptFrom >= now ? record : { ...record, ...kept }
-    return record.keptFrom >= now ? record : { ...record, keptFrom: now + UNLIMITED_STEP_MS }
-  }
+  const extend = (record: ArtifactRecord | undefined) =>
+    record === undefined || record.keptFrom >= now ? record : { ...record, ...kept }
   return vault.update(ARTIFACT_PREFIX + id, extend, { durable: true })
 }

@@ -28,7 +28,9 @@ export const METRICS = {
 } as const satisfies Record<string, Metric>
 
 export type MetricName = keyof typeof METRICS
-export type Recorder = (metric: MetricName, value: number, labels: Labels) => void
+export type Recorder = (metric: MetricName, value: number, site: Labels, labels: Labels) => void
+
+type Add = (metric: MetricName, value: number, labels: Labels) => void
 
 /** Seconds: from a hit in memory to a long generation. */
 export const BUCKETS = [0.0001, 0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60]
@@ -36,17 +38,17 @@ export const BUCKETS = [0.0001, 0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 
 /** Apart from the tenant and the task, every label's value comes from a short, fixed list. */
 export function measure(event: CacheEvent, sites: SiteLabels, record: Recorder): void {
   if (event.type === 'erase') {
-    record('erasures', 1, {})
+    record('erasures', 1, {}, {})
     return
   }
   const site = sites.of(event)
-  const add: Recorder = (metric, value, labels) => {
-    if (value !== 0) record(metric, value, { ...site, ...labels })
+  const add: Add = (metric, value, labels) => {
+    if (value !== 0) record(metric, value, site, labels)
   }
   if ('spentUsd' in event) add('spent', event.spentUsd, {})
   switch (event.type) {
     case 'lookup':
-      record('lookup_duration', event.durationMs / 1000, { ...site, cache: event.cache })
+      record('lookup_duration', event.durationMs / 1000, site, { cache: event.cache })
       measureLookup(event, add)
       break
     case 'prefix': {
@@ -78,7 +80,7 @@ export function measure(event: CacheEvent, sites: SiteLabels, record: Recorder):
   }
 }
 
-function measureLookup(event: LookupEvent, add: Recorder): void {
+function measureLookup(event: LookupEvent, add: Add): void {
   const { layer, cache, state, reason = 'none' } = event
   add('lookups', 1, { layer, cache, state, reason, nested: String(event.nested) })
   add('saved', savedUsd(event), {})

@@ -61,7 +61,7 @@ function recorderOn(meter: Meter): Recorder {
     return [metric, counter.add.bind(counter)]
   })
   const add: Record<MetricName, (value: number, attributes: Attributes) => void> = Object.fromEntries(instruments)
-  return (metric, value, labels) => add[metric](value, named(labels))
+  return (metric, value, site, labels) => add[metric](value, named({ ...site, ...labels }))
 }
 
 function hasFailed(event: CacheEvent): boolean {

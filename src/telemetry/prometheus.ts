@@ -23,17 +23,25 @@ interface Series {
 export function prometheus(options: PrometheusOptions = {}): Prometheus {
   checkOptions(options, ['maxSites'], 'prometheus()')
   const sites = new SiteLabels(options)
-  const families = new Map<MetricName, Map<string, Series>>()
+  /** By metric, then site, then the other labels. */
+  const families = new Map<MetricName, Map<string, Map<string, Series>>>()
+  const siteIds = new WeakMap<Labels, string>()
 
-  const record: Recorder = (name, value, labels) => {
-    const family = families.get(name) ?? new Map<string, Series>()
-    const id = JSON.stringify(Object.values(labels))
-    let series = family.get(id)
-    if (series === undefined) {
-      const isHistogram = (METRICS[name] as Metric).kind === 'histogram'
-      series = { labels, sum: 0, buckets: isHistogram ? new Array(BUCKETS.length + 1).fill(0) : undefined }
-      families.set(name, family.set(id, series))
-    }
+  const record: Recorder = (name, value, site, labels) => {
+    const family = kept(families, name, () => new Map())
+    const siteId = kept(siteIds, site, () => JSON.stringify(site))
+    const series = kept(
+      kept(family, siteId, () => new Map()),
+      Object.values(labels).join(),
+      () => {
+        const isHistogram = (METRICS[name] as Metric).kind === 'histogram'
+        return {
+          labels: { ...site, ...labels },
+          sum: 0,
+          buckets: isHistogram ? new Array(BUCKETS.length + 1).fill(0) : undefined,
+        }
+      },
+    )
     series.sum += value
     if (series.buckets === undefined) return
     const bucket = BUCKETS.findLastIndex((bound) => bound < value) + 1
@@ -43,7 +51,7 @@ export function prometheus(options: PrometheusOptions = {}): Prometheus {
   function forget(tenant: string): void {
     sites.forget(tenant)
     for (const family of families.values()) {
-      for (const [id, { labels }] of family) if (labels.tenant === clipped(tenant)) family.delete(id)
+      for (const siteId of family.keys()) if (JSON.parse(siteId).tenant === clipped(tenant)) family.delete(siteId)
     }
   }
 
@@ -52,9 +60,29 @@ export function prometheus(options: PrometheusOptions = {}): Prometheus {
       if (event.type === 'erase') forget(event.tenant)
       measure(event, sites, record)
     },
-    text: () => [...families].flatMap(([name, family]) => linesOf(name, [...family.values()])).join(''),
+    text: () =>
+      [...families]
+        .flatMap(([name, family]) =>
+          linesOf(
+            name,
+            [...family.values()].flatMap((site) => [...site.values()]),
+          ),
+        )
+        .join(''),
     contentType: 'text/plain; version=0.0.4; charset=utf-8',
   }
+}
+
+function kept<K, V>(
+  map: { get(key: K): V | undefined; set(key: K, value: V): unknown },
+  key: K,
+  make: () => NoInfer<V>,
+): V {
+  const known = map.get(key)
+  if (known !== undefined) return known
+  const made = make()
+  map.set(key, made)
+  return made
 }
 
 function linesOf(metric: MetricName, family: readonly Series[]): string[] {

@@ -64,7 +64,7 @@ beforeAll(async () => {
 afterAll(() => rmSync(home, { recursive: true, force: true }))
 
 /** Runs the command in a directory that holds its own copy of the store. */
-function session() {
+function workspace() {
   const cwd = scratch()
   cpSync(join(home, '.sameworld'), join(cwd, '.sameworld'), { recursive: true })
   const run = (args: string | string[], env: object = { SAMEWORLD_MASTER_KEY: KEY }) =>
@@ -88,8 +88,14 @@ const oneLine = (code: number, cause: RegExp) => ({
   err: expect.stringMatching(new RegExp(`^[^\n]*${cause.source}[^\n]*\n$`)),
 })
 
+it("takes a command's flags before it too", async () => {
+  const { run } = workspace()
+  const [before, after] = await Promise.all([run('--tenant acme --json ls'), run('ls --tenant acme --json')])
+  expect(before).toEqual({ ...after, code: 0 })
+})
+
 it('goes from a listing to an entry, its lineage, its invalidation and its removal', async () => {
-  const { run, json } = session()
+  const { run, json } = workspace()
   const key = (await run('ls --tenant acme --task summarize')).out.split('\n')[1].split(' ')[0]
   expect(filled.summary.key.startsWith(key)).toBe(true)
   expect((await run(`show ${key}`)).out).toMatch(
@@ -114,7 +120,7 @@ it('goes from a listing to an entry, its lineage, its invalidation and its remov
 })
 
 it("shows holdings and verdicts, and prints JSON that keeps a value's types", async () => {
-  const { run, json } = session()
+  const { run, json } = workspace()
   expect((await run('stats')).out).toMatch(
     /^acme +3 \(.*^acme +summarize +2 +50.00% +\$0.01\d* +\$0.01\d* +not enough data \[1\]$.*^\[1\] \w/ms,
   )
@@ -129,7 +135,7 @@ it("shows holdings and verdicts, and prints JSON that keeps a value's types", as
 })
 
 it('sends no stored control sequence to the terminal', async () => {
-  const { run } = session()
+  const { run } = workspace()
   const { key } = filled.hostile
   const commands = [
     'stats',
@@ -154,7 +160,7 @@ it('sends no stored control sequence to the terminal', async () => {
 })
 
 it('finds a decision by the start of its key after its entry has gone', async () => {
-  const { run } = session()
+  const { run } = workspace()
   await run('invalidate --entity order:42')
   await run('gc')
   expect(await run(`show ${filled.decision.key.slice(0, 8)}`)).toMatchObject({ code: 3 })
@@ -162,7 +168,7 @@ it('finds a decision by the start of its key after its entry has gone', async ()
 })
 
 it('erases only when told so', async () => {
-  const { run, json } = session()
+  const { run, json } = workspace()
   expect(await run('erase acme')).toEqual(oneLine(2, /Add --yes/))
   expect(await json('ls --tenant acme')).toHaveLength(3)
   expect(await run('erase acme --yes', {})).toEqual({ code: 0, out: 'Erased tenant acme.\n', err: '' })
@@ -170,7 +176,7 @@ it('erases only when told so', async () => {
 })
 
 it('verifies, and exits with 1 on damage', async () => {
-  const { run, cwd } = session()
+  const { run, cwd } = workspace()
   expect(await run('verify')).toMatchObject({ code: 0, out: expect.stringContaining('no damage') })
   for (const [path, bytes] of filesIn(cwd)) if (path.includes('part-')) writeFileSync(path, flipped(bytes, 40))
   expect(await run('verify --tenant acme')).toMatchObject({
@@ -180,7 +186,7 @@ it('verifies, and exits with 1 on damage', async () => {
 })
 
 it('changes and removes the master key, which a file may hold', async () => {
-  const { run, json, cwd } = session()
+  const { run, json, cwd } = workspace()
   writeFileSync(join(cwd, 'new.key'), `${'n'.repeat(32)}\r\n`)
   expect(await json('rotate-key --new-key-file new.key')).toEqual({ rotated: 4 })
   expect(await run('ls')).toEqual(oneLine(5, /master key is not the one/))
@@ -190,7 +196,7 @@ it('changes and removes the master key, which a file may hold', async () => {
 })
 
 it('exports for CI under a key of its own, and imports into a new store where replay hits', async () => {
-  const { run, cwd } = session()
+  const { run, cwd } = workspace()
   const env = { SAMEWORLD_EXPORT_KEY: 'e'.repeat(32) }
   await run('export acme.swx --tenant acme', { ...env, SAMEWORLD_MASTER_KEY: KEY })
   expect(await run('import acme.swx --dir ci', {})).toEqual(oneLine(5, /another key/))
@@ -204,7 +210,7 @@ it('exports for CI under a key of its own, and imports into a new store where re
 
 describe('bad input gets one line that names the cause, and changes nothing', () => {
   it('a missing or foreign directory', async () => {
-    const { run, cwd } = session()
+    const { run, cwd } = workspace()
     mkdirSync(join(cwd, 'photos'))
     writeFileSync(join(cwd, 'photos/cat.jpg'), '')
     expect(await run('stats --dir missing')).toEqual(oneLine(3, /no store at .*missing/))
@@ -214,7 +220,7 @@ describe('bad input gets one line that names the cause, and changes nothing', ()
   })
 
   it('an unknown key or tenant, or wrong use', async () => {
-    const { run, contents } = session()
+    const { run, contents } = workspace()
     const before = await contents()
     const unknown = 'f'.repeat(64)
     const cases: [string, number, RegExp][] = [
@@ -240,7 +246,7 @@ describe('bad input gets one line that names the cause, and changes nothing', ()
   })
 
   it('a truncated or altered export', async () => {
-    const { run, cwd } = session()
+    const { run, cwd } = workspace()
     await run('export good --tenant acme')
     const good = readFileSync(join(cwd, 'good'))
     writeFileSync(join(cwd, 'short'), good.subarray(0, -1))
@@ -258,7 +264,7 @@ describe('bad input gets one line that names the cause, and changes nothing', ()
 
 it('ends quietly when its reader leaves', async () => {
   const child = spawn(process.execPath, [main, 'ls', '--json'], {
-    cwd: session().cwd,
+    cwd: workspace().cwd,
     env: { SAMEWORLD_MASTER_KEY: KEY },
   })
   child.stdout.destroy()
