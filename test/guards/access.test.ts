@@ -53,6 +53,13 @@ test('authorize is asked for reading, once for the task and once for each list o
   w.allow = (_, { task, action, access }) => asked.push(`${action} ${task} ${access}`) > 0
   is(await task.lookup(w.a, 1), 'hit')
   assert.deepEqual(asked, ['read task ', 'read task a,b', 'read child a,b'])
+  const plain = w.task(counting, {}, w.cache, 'plain')
+  const parent = w.task((n, run) => plain(run, n), {}, w.cache, 'parent')
+  for (const expected of ['miss', 'hit']) {
+    asked.length = 0
+    is(await parent.lookup(w.a, 1), expected)
+    assert.deepEqual(asked, ['read parent ', 'read plain '])
+  }
 })
 
 test('a caller without the labels learns nothing of the entry, its history or what it rested on', async () => {

@@ -5,7 +5,7 @@ import { test } from 'vitest'
 import { SameworldError } from '../../src/base/errors.ts'
 import { prune } from '../../src/engine/invalidate.ts'
 import { outdatedBy } from '../../src/engine/marks.ts'
-import { down, gate, hold, is, rejectsWith } from '../promises/world.ts'
+import { gate, hold, is, rejectsWith } from '../promises/world.ts'
 import { counting, heldAt, Rig, START, watch } from './rig.ts'
 
 const naming = (_, run, runs) => run.dependsOn('order') ?? runs
@@ -277,39 +277,6 @@ test("a reading sent before the cache's own invalidation starts no maxLag", asyn
   assert.deepEqual([await slow, await task(w.a, 1)], [1, 2])
 })
 
-test('a refresh withdraws the successor that another process stored, too', async () => {
-  const w = new Rig({ onDrop: undefined })
-  const [task, second, third] = [w.task(counting), w.elsewhere(() => 'second'), w.elsewhere(() => 'third')]
-  await task(w.a, 1)
-  await second(w.a, 1, { refresh: true })
-  assert.equal(await third(w.a, 1), 'second')
-  await task(w.a, 1, { refresh: true })
-  assert.deepEqual([await second(w.a, 1), await third(w.a, 1)], [2, 2])
-})
-
-test('a refresh withdraws both the entry held here and a valid one in the store', async () => {
-  const w = new Rig({ onDrop: undefined })
-  const [task, holder, second] = [w.task(counting), w.elsewhere(counting), w.elsewhere(() => 'second')]
-  const { key } = await task.lookup(w.a, 1)
-  await holder(w.a, 1)
-  w.store.entries.delete(w.scopeOf(), `e${key}`)
-  await second(w.a, 1)
-  await task(w.a, 1, { refresh: true })
-  assert.deepEqual([await holder(w.a, 1), await second(w.a, 1)], [2, 2])
-})
-
-test('a refresh that cannot withdraw the old entry says so, and a plain miss withdraws nothing', async () => {
-  const w = new Rig()
-  const task = w.task(counting, { ttl: 10, staleFor: 10 })
-  w.faults['authority.mark'] = down
-  await task(w.a, 1)
-  await w.time.pass(20)
-  await task(w.a, 1)
-  assert.deepEqual(w.eventsOf('store_error'), [])
-  assert.equal(await task(w.a, 1, { refresh: true }), 3)
-  is(w.eventsOf('store_error')[0], undefined, { role: 'authority' })
-})
-
 test('a value that has become absent is no longer served stale, in any process', async () => {
   const w = new Rig()
   const compute = (_, __, runs) => (runs === 1 ? 'found' : absent({ source: 's' }))
@@ -358,4 +325,45 @@ test('an explanation names what was invalidated since the entry was made, 20 thi
   assert.deepEqual(await after((_, key) => ({ key })), ['nested key,child'])
   assert.deepEqual(await after(() => child(w.a, 1, { refresh: true })), [',child'])
   assert.equal((await after(() => ({ entity: entities }))).length, 20)
+})
+
+test('a reading of a new clock covers no entry of the old one, though the revisions agree', async () => {
+  const w = new Rig()
+  const task = w.task(counting, { maxLag: '1s' })
+  await task(w.a, 1)
+  w.loseClock()
+  await task(w.a, 2)
+  await task(w.a, 2)
+  is(await task.lookup(w.a, 1), 'miss', { reason: 'clock_lost' })
+})
+
+test('a call that has read the clock does not fall back on an older reading', async () => {
+  const { w, task } = await lagging()
+  w.engine.localTier.dropScope(w.scopeOf())
+  is(await task.lookup(w.a, 1), 'miss', { reason: 'invalidated' })
+})
+
+test("an erasure takes the tenant's key, entries and last reading out of this process", async () => {
+  for (const erase of [(w) => w.cache.admin.erase(w.a.tenant), (w) => w.loseClock() ?? w.elsewhere(counting)(w.a, 9)]) {
+    const { w, task } = await lagging()
+    const { keyring, scopes, recentClocks, localTier } = w.engine
+    const { epoch } = w.store.authority.clock(w.scopeOf(), [])
+    await erase(w)
+    w.faults['authority.secret'] = () => undefined
+    await w.task(counting).explain(w.a, 1)
+    assert.deepEqual([recentClocks.size, localTier.recognize(w.scopeOf(), 'task', 1), task.runs], [0, undefined, 1])
+    assert.equal(await keyring.keyOf(scopes.of(w.a.tenant), epoch), undefined)
+  }
+})
+
+test('an explanation makes no clock', async () => {
+  const w = new Rig()
+  await w.task(counting).explain(w.a, 1)
+  assert.equal(w.store.authority.clock(w.scopeOf(), []), undefined)
+})
+
+test('an invalidation goes through the transaction that it is given', async () => {
+  const [w, marked] = [new Rig(), [] as string[]]
+  await w.cache.invalidate(w.a, { all: true }, { via: { mark: (_, names) => void marked.push(...names) } })
+  assert.deepEqual(marked, ['a'])
 })

@@ -231,3 +231,40 @@ test('a failure that cannot be recorded still reaches its caller', async () => {
   is(await w.task(() => part()).lookup(w.a, 1), 'miss', { state: 'incomplete' })
   is(w.eventsOf('store_error')[0], undefined, { role: 'entries' })
 })
+
+test('recheck is not asked about an error, and a refusal says who refused', async () => {
+  const w = new Rig()
+  await assert.rejects(w.decision(down, { recheck: () => false })(w.a, 1), /connection refused/)
+  is(await w.decision(counting, { recheck: () => false }).lookup(w.a, 1), 'miss', { source: 'recheck' })
+  w.faults['authority.clock'] = down
+  is(await w.decision(counting).lookup(w.a, 1), 'bypass', { source: 'authority' })
+})
+
+test("live's signal is aborted when its caller leaves", async () => {
+  const [w, leaving, signals] = [new Rig(), new AbortController(), [] as AbortSignal[]]
+  const live = (_, run) => signals.push(run.signal) && never()
+  watch(w.decision(counting, { live })(w.a, 1, { signal: leaving.signal }))
+  await w.quiet()
+  leaving.abort()
+  assert.equal(signals[0].aborted, true)
+})
+
+test('evidence that is no artifact is not looked for among them', async () => {
+  const w = new Rig()
+  const reads = w.spy('authority.get')
+  await w.decision((_, run) => run.evidence({ id: '../any text' }) ?? 1)(w.a, 1)
+  assert.deepEqual(reads, [])
+})
+
+test('a record has the inputs at every depth, also of what another process computed', async () => {
+  const w = new Rig()
+  const middleOn = (cache) => {
+    const child = w.child(counting, {}, cache)
+    return w.task((n, run) => child(run, n + 1), {}, cache)
+  }
+  await middleOn(w.process())(w.a, 1)
+  const middle = middleOn(w.cache)
+  await w.decision((n, run) => middle(run, n))(w.a, 1)
+  const [{ steps }] = await w.cache.ledger(w.a)
+  assert.deepEqual([middle.runs, steps.map(({ input }) => input)], [0, [1, 2]])
+})

@@ -202,28 +202,6 @@ test.each<[string, string, (w: Rig, run) => unknown]>([
   assert.deepEqual([result.reason, result.provenance.status], [reason, status])
 })
 
-test('what a run does after its end changes nothing', async () => {
-  const [w, slow] = [new Rig(), gate()]
-  const [child, failing] = [w.child(counting, { ttl: 1 }), w.task(down, {}, w.cache, 'failing')]
-  let kept
-  const task = w.task((_, run) => {
-    kept = run
-    w.once('authority.clock', (real) => slow.opened.then(real))
-    return 1
-  })
-  const call = task.lookup(w.a, 1)
-  await w.quiet()
-  kept.dependsOn('order')
-  kept.evidence('text')
-  kept.cost({ usd: 1 })
-  kept.requires('secret')
-  await Promise.allSettled([child(kept, 1), failing(kept, 1)])
-  slow.open()
-  const { reason, provenance } = await call
-  const nothing = { entities: [], evidence: [], nested: [], access: [], cost: undefined, expiresAt: undefined }
-  is({ reason, ...provenance }, undefined, { reason: 'cold', status: 'complete', ...nothing })
-})
-
 test('a run that has timed out starts no nested call, and its late end changes nothing', async () => {
   const [w, slow] = [new Rig(), gate()]
   const child = w.child(counting)
@@ -235,4 +213,62 @@ test('a run that has timed out starts no nested call, and its late end changes n
   slow.open()
   await w.quiet()
   assert.deepEqual([call.value.provenance.durationMs, nested.error.name], [5, 'TimeoutError'])
+})
+
+test('what a run does after its end changes nothing', async () => {
+  const [w, checked] = [new Rig(), gate()]
+  const [child, failing] = [w.child(counting, { ttl: 1 }), w.task(down, {}, w.cache, 'failing')]
+  const ref = await w.process({ retention: () => '1h' }).raw.put(w.a, 'text')
+  const runs: any[] = []
+  const output = { '~standard': { validate: (value) => checked.opened.then(() => ({ value })) } }
+  const task = w.task((_, run) => runs.push(run), { output, versions: { code: 1, schema: 1 } })
+  const call = task.lookup(w.a, 1)
+  await w.quiet()
+  const [kept] = runs
+  kept.dependsOn('order')
+  kept.evidence('text')
+  kept.cost({ usd: 1 })
+  kept.requires('secret')
+  await Promise.allSettled([child(kept, 1), failing(kept, 1), w.cache.raw.get(kept, ref)])
+  checked.open()
+  const { reason, provenance } = await call
+  const nothing = { entities: [], evidence: [], nested: [], access: [], cost: undefined, expiresAt: undefined }
+  is({ reason, ...provenance }, undefined, { reason: 'cold', status: 'complete', ...nothing })
+  w.allow = (_, { task }) => task === 'task'
+  is(await task.lookup(w.a, 1), 'hit')
+})
+
+test('a batch waits for its slowest input, whatever the others meet meanwhile', async () => {
+  const [w, sent, slow, other] = [new Rig(), [] as number[][], gate(), gate()]
+  let waits
+  const batch = w.cache.derived('batch', {
+    ttl: 10,
+    staleFor: '1h',
+    computeMany: (inputs) => sent.push(inputs) && (inputs[0] === 2 ? other.opened.then(() => inputs) : inputs),
+  })
+  await batch(w.a, 1)
+  w.advance(10)
+  watch(batch(w.a, 2))
+  await w.quiet()
+  w.allow = () => waits.shift() ?? true
+  waits = [true, true, true, slow.opened]
+  const all = batch.many(w.a, [1, 2, 3, 4])
+  await w.quiet()
+  other.open()
+  await w.quiet()
+  slow.open(true)
+  await all
+  assert.deepEqual(
+    sent.map((inputs) => inputs.toSorted().join()),
+    ['1', '2', '1,3,4'],
+  )
+})
+
+test('the ledger says why a run failed', async () => {
+  const w = new Rig()
+  const search = (compute) => w.cache.retrieval('search', { versions: { corpus: 1, ranker: 1 }, compute })(w.a, 1)
+  await Promise.allSettled([search(() => [{ tenant: 'another' }])])
+  await Promise.allSettled([search(() => 'no list')])
+  await Promise.allSettled([w.cache.derived('batch', { computeMany: () => [] })(w.a, 1)])
+  assert.deepEqual((await w.cache.ledger(w.a)).map(({ reason }) => reason).sort(), ['foreign_chunk', 'threw', 'threw'])
 })

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict'
 import { denied, perTenant, unavailable } from 'sameworld'
 import { test } from 'vitest'
+import { createCacheOn } from '../../src/cache.ts'
 import { down, gate, hold, is, rejectsWith } from '../promises/world.ts'
 import { counting, Handle, heldAt, never, Rig, watch, withLabels } from './rig.ts'
 
@@ -194,7 +195,7 @@ test('a waiter does not take work that began without a clock, before it did', as
 })
 
 test('a waiter whose first result was spoilt stores its own', async () => {
-  const [w, held] = [new Rig(), hold()]
+  const [w, held] = [new Rig({ visibility: 'eventual' }), hold()]
   const task = w.task((_, run, runs) => held.pass().then(() => run.dependsOn('order') ?? runs))
   const invalidate = () => w.cache.invalidate(w.a, { entity: 'order' })
   const first = task(w.a, 1)
@@ -305,6 +306,7 @@ test('a wait that was given up is no part of a cycle, and one of two that remain
     await w.quiet()
     turned.open()
     await w.quiet()
+    if (waits === 1) assert.equal(task.runs, 2)
     ended.open('done')
     assert.equal(await b, waits === 2 ? 'cycle' : 'done')
   }
@@ -320,4 +322,101 @@ test('a waiter is asked for the labels of nested tasks one by one, also when aut
     () => task.lookup({ ...w.a, labels: ['x'] }, 1).catch((error) => error),
   ] as const
   assert.equal((await joined(w, held, ...calls)).code, 'denied')
+})
+
+test('waiters share a timeout', async () => {
+  const w = new Rig()
+  const results = watch(w.task(never, { timeout: 5 }).lookupMany(w.a, [1, 1]))
+  await w.time.pass(5)
+  is(results.value[1], 'joined', { state: 'upstream_unavailable' })
+})
+
+test('a call that has stopped queueing stores what it computes', async () => {
+  const w = new Rig()
+  const task = w.task((_, __, runs) => w.quiet().then(() => (runs < 3 ? denied({ source: 's' }) : runs)))
+  await task.lookupMany(w.a, [1, 1, 1])
+  is(await task.lookup(w.a, 1), 'hit', { value: 3 })
+})
+
+/** The first call has its result and has read the clock, and is held while it writes. */
+async function writing() {
+  const [w, held] = [new Rig(), hold()]
+  const task = w.task(counting)
+  w.once('entries.set', () => held.pass().then(() => true))
+  return { w, held, call: () => task.lookup(w.a, 1) }
+}
+
+test.each<[string, string, (w: Rig) => unknown]>([
+  ['an unrelated invalidation', 'joined', (w) => w.cache.invalidate(w.a, { entity: 'unrelated' })],
+  ['an outage', 'bypass', (w) => w.once('authority.clock', down)],
+  [
+    'a lost clock that it could not ask about',
+    'miss',
+    (w) => w.loseClock() ?? w.once('authority.clock', down, (_, names) => names.length > 0),
+  ],
+])('after %s, a call that finds a result being written is %s', async (_, cache, act) => {
+  const { w, held, call } = await writing()
+  is(await joined(w, held, call, call, () => act(w)), cache)
+})
+
+test("a waiter does not judge the age of work that began after it by another clock's time", async () => {
+  const w = new Rig()
+  w.advance(1000)
+  const task = w.task(() => w.quiet().then(() => w.once('authority.clock', down) ?? 1), { ttl: 10 })
+  is((await task.lookupMany(w.a, [1, 1]))[1], 'joined')
+})
+
+test('a waiter under a decision takes a result that is merely unstored or partial', async () => {
+  for (const result of [null, unavailable({ source: 's' })]) {
+    const [w, held] = [new Rig(), hold()]
+    const child = w.child(() => result)
+    const task = w.task((n, run) => child.lookup(run, n).then(() => held.pass().then(() => 1)))
+    const underDecision = () => w.decision((n, run) => task.lookup(run, n))(w.a, 1)
+    is(await joined(w, held, () => task(w.a, 1), underDecision), 'joined')
+  }
+})
+
+test('nobody joins an audit, or a computation in off mode', async () => {
+  for (const mode of ['on', 'off'] as const) {
+    const w = new Rig()
+    const cache = createCacheOn(w.time.host, { store: w.engine.store, authorize: () => true, mode })
+    const options = { ttl: 10, audit: 1 }
+    const aside = w.task((_, __, runs) => (runs === 1 ? runs : never()), options, cache)
+    await aside(w.a, 1)
+    watch(aside(w.a, 1))
+    await w.quiet()
+    w.advance(10)
+    assert.deepEqual([aside.runs, await w.task(() => 'own', options)(w.a, 1)], [2, 'own'])
+  }
+})
+
+test("a waiter in another cache carries on when the first one's is closed", async () => {
+  const w = new Rig()
+  const cache = createCacheOn(w.time.host, { store: w.engine.store, authorize: () => true })
+  watch(w.task(never)(w.a, 1))
+  await w.quiet()
+  const waiter = watch(w.task(() => 'own', {}, cache)(w.a, 1))
+  watch(w.cache.close())
+  await w.time.pass(5000)
+  assert.equal(waiter.value, 'own')
+})
+
+test('a nested refresh whose parent has ended takes no flight away', async () => {
+  const [w, held, slow] = [new Rig(), hold(), gate()]
+  w.allow = (_, { action }) => action === 'read' || slow.opened
+  const task = w.task(heldAt(held))
+  const first = task.lookup(w.a, 1)
+  watch(w.child((n, run) => task(run, n, { refresh: true }), { timeout: 5 })(w.a, 1))
+  await w.time.pass(5)
+  slow.open(true)
+  await w.quiet()
+  held.release()
+  is(await first, 'miss', { reason: 'cold' })
+})
+
+test('a cycle within a batch is found where nothing is joined', async () => {
+  const w = new Rig()
+  const computeMany = (_, run) => batch.many(run, [1, 2])
+  const batch = w.process({ mode: 'off' }).derived('batch', { computeMany })
+  await rejectsWith(batch.many(w.a, [1, 2]), 'cycle')
 })

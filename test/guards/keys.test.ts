@@ -168,3 +168,35 @@ test('a changed varyBy or a nested task that is no longer shared is a miss', asy
     task: 'child',
   })
 })
+
+test('a parent that used two versions of one task is a miss, whichever came last', async () => {
+  const w = new Rig()
+  const children = [1, 2].map((code) => w.child(counting, { versions: { code } }))
+  const parent = w.task(async (order, run) => [await children[order[0]](run, 1), await children[order[1]](run, 1)])
+  for (const order of ['01', '10']) {
+    await parent(w.a, order)
+    is(await parent.explain(w.a, order), 'miss', { reason: 'nested_changed' })
+  }
+})
+
+test('a shared parent of a shared task hits, and so does a parent of an artifact, whatever tasks there are', async () => {
+  const w = new Rig()
+  const child = w.child(counting, { shared: 'public' })
+  const ref = await w.cache.raw.put(w.a, 'text')
+  const parents = [
+    w.task((n, run) => child(run, n), { shared: 'public' }),
+    w.task((_, run) => w.cache.raw.get(run, ref), {}, w.cache, 'reader'),
+  ]
+  for (const parent of parents) await parent(w.a, 1)
+  w.task(counting, { ttl: 1 }, w.cache, 'raw')
+  w.advance(10)
+  for (const parent of parents) is(await parent.lookup(w.a, 1), 'hit')
+})
+
+test('an input that no probe finds still hits at once on a store that lags', async () => {
+  const w = new Rig({ visibility: 'eventual' })
+  w.faults['entries.get'] = () => undefined
+  const task = w.task(counting)
+  for (const input of [{ a: undefined }, { b: undefined }]) await task(w.a, input)
+  is(await task.lookup(w.a, { b: undefined }), 'hit')
+})

@@ -239,3 +239,45 @@ test('a lease is given back when authorize throws while the miss is explained', 
   await w.quiet()
   assert.deepEqual([call.error.message, await leases(w)], ['no directory', []])
 })
+
+test('calls that wait behind one lease all take the result', async () => {
+  const { w, held, other } = await leased()
+  const waiters = watch(other.lookupMany(w.a, [1, 1]))
+  await w.quiet()
+  held.release()
+  await w.time.pass(10)
+  for (const result of waiters.value) is(result, 'joined', { value: 1 })
+  assert.equal(other.runs, 0)
+})
+
+test('no lease is asked of an authority that is down', async () => {
+  const w = new Rig({ visibility: 'immediate' })
+  w.faults['authority.clock'] = down
+  const swaps = w.spy('authority.swap')
+  await w.task(counting)(w.a, 1)
+  assert.deepEqual(swaps, [])
+})
+
+test('work that a refresh overtakes gives up its lease', async () => {
+  const { w, task } = await leased()
+  await task(w.a, 1, { refresh: true })
+  assert.deepEqual(await leases(w), [])
+})
+
+test.each([
+  ['is read, however slowly', 1000, true, 1],
+  ['waits for its source', 0, true, 1],
+  ['nobody reads', 1000, false, 0],
+])('a stream that %s keeps or loses its lease', async (_, chunks, isRead, kept) => {
+  const w = new Rig({ visibility: 'immediate' })
+  const stream = w.stream(async function* () {
+    yield* Array(1 + chunks).fill(1)
+    await never()
+  })(w.a, 1)
+  await stream.next()
+  for (let seconds = 0; seconds < 3; seconds++) {
+    if (isRead) watch(stream.next())
+    await w.time.pass(1000)
+  }
+  assert.equal((await leases(w)).length, kept)
+})

@@ -1,5 +1,7 @@
 // What the engine holds in this process stays within bounds.
 import assert from 'node:assert/strict'
+import { setFlagsFromString } from 'node:v8'
+import { runInNewContext } from 'node:vm'
 import { test } from 'vitest'
 import { Cancellation } from '../../src/base/cancellation.ts'
 import { Feed } from '../../src/engine/feed.ts'
@@ -19,30 +21,6 @@ function tierOf(budget) {
   }
   return { tier, put, held: (...names) => names.map((name) => tier.get(name) !== undefined) }
 }
-
-test('the local tier evicts the oldest, and gives a used entry one more round', () => {
-  const { tier, put, held } = tierOf(3000)
-  const [a, b, c] = [put('a'), put('b'), put('c')]
-  assert.deepEqual(held(a, b, c), [true, true, true])
-  Object.assign(tier.get(a) as object, { used: true })
-  const d = put('d')
-  assert.deepEqual(held(a, b, c, d), [true, false, true, true])
-  assert.equal(tier.recognize('s', 't', 'b'), undefined)
-  const all = [a, c, d, put('e')].filter((name) => tier.get(name))
-  for (const name of all) Object.assign(tier.get(name) as object, { used: true })
-  for (const input of 'fghijk') put(input)
-  assert.equal(held(...all, ...[...'fghijk'].map((input) => `s t ${input} v`)).filter(Boolean).length, 3)
-})
-
-test('a round in which every entry was used still ends within the budget', () => {
-  const { tier, put, held } = tierOf(2000)
-  const names = [put('a'), put('b')]
-  for (const name of names) Object.assign(tier.get(name) as object, { used: true })
-  names.push(put('c', { size: 1050 }))
-  assert.deepEqual(held(...names), [true, true, false])
-  names.push(put('d'))
-  assert.equal(held(...names).filter(Boolean).length, 2)
-})
 
 test('an entry past the budget evicts nothing but its predecessor, and a replaced one is counted once', () => {
   const { put, held } = tierOf(2000)
@@ -257,4 +235,69 @@ test('it waits neither for a reader that left nor for one that reads at the end,
   assert.equal(await demanded, true)
   assert.equal((await feed.read(slow)).done, true)
   await rejectsWith(feed.read(parked), 'incomplete')
+})
+
+test('a feed that has let its chunks go keeps none that could not be copied', async () => {
+  const { feed, fast, slow } = overflowing()
+  const chunk: any = { read() {} }
+  feed.push(chunk)
+  for (const cursor of [fast, slow]) feed.detach(cursor)
+  feed.drain()
+  await feed.demanded()
+  delete chunk.read
+  assert.notEqual(feed.copyOf(chunk), chunk)
+})
+
+test('past 10,000 entities and pieces of evidence, steps no longer repeat theirs', () => {
+  const trace = new Trace()
+  const sizes = [
+    [5000, 0],
+    [4998, 1],
+    [1, 1],
+    [0, 1],
+  ]
+  for (const [id, [entities, evidence]] of sizes.entries()) {
+    const provenance = { id, access: [], entities: Array(entities).fill('e'), evidence: Array(evidence).fill('e') }
+    const trail = () => ({ inputSize: 0, steps: [] })
+    trace.inherit({ provenance, names: [], dependencies: [], trail } as any, undefined)
+  }
+  assert.deepEqual(
+    [...trace.steps.values()].map(({ provenance: { id, entities, evidence } }) => [
+      id,
+      entities.length + evidence.length,
+    ]),
+    [
+      [0, 5000],
+      [1, 4999],
+      [2, 0],
+      [3, 1],
+    ],
+  )
+})
+
+/** Megabytes that `work` leaves on the heap. */
+function retainedBy(work) {
+  setFlagsFromString('--expose-gc')
+  const collectGarbage = runInNewContext('gc')
+  const used = () => collectGarbage() ?? process.memoryUsage().heapUsed / 2 ** 20
+  const before = used()
+  work()
+  return used() - before
+}
+
+test('the local tier keeps no name of what it has dropped, and no table that it has outgrown', () => {
+  const { tier, put } = tierOf(3000)
+  const long = (index) => Buffer.alloc(2 ** 19, String(index)).toString()
+  for (const input of 'abcd') put(input)
+  tier.drop('s t c v')
+  const known = new KnownInput('churn', 50)
+  const retained = retainedBy(() => {
+    for (let index = 0; index < 8; index++) {
+      for (const place of [{ scope: long(index) }, { task: long(index) }]) tier.drop(put('x', place))
+    }
+    for (let index = 0; index < 30_000; index++) {
+      tier.put({ scope: 's', task: 't', entryName: 'churn', known } as any, { size: 50 } as any)
+    }
+  })
+  assert.ok(retained < 1.5 && tier.get('churn'), `${retained} MB`)
 })

@@ -151,4 +151,5 @@ test("a scope's id fits every store, and tells nothing of the tenant", () => {
   assert.match(first.id, /^[0-9a-f]{32}$/)
   assert.notEqual(first.id, second.id)
   assert.equal(again, first)
+  assert.match(scopes.of('x'.repeat(1000)).id, /^[0-9a-f]{32}$/)
 })

@@ -1,9 +1,10 @@
 // Who may read a stream that is still being computed.
 import assert from 'node:assert/strict'
+import { absent } from 'sameworld'
 import { test } from 'vitest'
 import { Feed } from '../../src/engine/feed.ts'
 import { collect, gate, hold, is, rejectsWith } from '../promises/world.ts'
-import { counting, Handle, Rig, watch, withLabels } from './rig.ts'
+import { counting, Handle, never, Rig, watch, withLabels } from './rig.ts'
 
 /** A stream whose first reader has its first chunk, and whose first run is then held. */
 async function running(w: Rig, before = (_run): unknown => undefined, after = (_run): unknown => undefined) {
@@ -158,6 +159,12 @@ test('a stream too large to store is read whole, and computed again', async () =
   assert.equal((await collect(value)).length, 4)
   is(await ended, 'miss', { state: 'found', reason: 'too_large', value: undefined })
   assert.equal((await task.explain(w.a, 1)).cache, 'miss')
+  const first = task(w.a, 1)
+  for (let chunks = 0; chunks < 3; chunks++) await first.next()
+  const late = collect(task(w.a, 1))
+  await w.quiet()
+  await collect(first)
+  assert.equal((await late).length, 4)
 })
 
 test('a stream is refreshed and audited with nobody reading it', async () => {
@@ -195,10 +202,57 @@ test('a feed makes one chunk unasked, and then as many as its fastest reader wan
   feed.push(1)
   const demanded = watch(feed.demanded())
   await feed.read(fast)
+  assert.deepEqual([feed.isAtEnd(fast), feed.isAtEnd(slow)], [true, false])
   assert.equal(demanded.settled, false)
   const reads = [feed.read(fast), feed.read(slow)]
   assert.equal(await feed.demanded(), true)
   feed.end()
   assert.deepEqual([(await reads[0]).done, await reads[1]], [true, { done: false, value: 1 }])
   assert.deepEqual([await feed.demanded(), await feed.started()], [false, true])
+})
+
+test.each([
+  ['is refused', (caller) => !caller.isFirst],
+  ['meets an error', (caller) => !caller.isFirst || assert.fail('no directory')],
+])("a joiner is not given the first reader's ending when that reader %s", async (_, verdict) => {
+  const [w, held] = [new Rig(), hold()]
+  w.allow = (caller, { access }) => access.length === 0 || verdict(caller)
+  const task = w.stream(async function* (_, run) {
+    yield 1
+    await held.pass()
+    run.requires('late')
+  })
+  watch(collect(task({ ...w.a, isFirst: true }, 1)))
+  await held.reached
+  const { value, ended } = await task.lookup(w.a, 1)
+  watch(collect(value))
+  held.release()
+  is(await ended, 'bypass', { state: 'upstream_unavailable', reason: 'in_flight' })
+})
+
+test('a joiner that leaves ends with its own reason', async () => {
+  const [w, leaving] = [new Rig(), new AbortController()]
+  const { task } = await running(w)
+  const { ended } = await task.lookup(w.a, 1, { signal: leaving.signal })
+  leaving.abort(new Error('left'))
+  await assert.rejects(ended, /left/)
+})
+
+test('a stream with no chunk has not begun, and one that nobody takes chunks from runs to its end', async () => {
+  const w = new Rig()
+  const task = w.stream(async function* (count) {
+    yield* Array(count).fill('chunk')
+    return count === 0 ? absent({ source: 's' }) : undefined
+  })
+  is(await task.lookup(w.a, 0), 'miss', { state: 'absent' })
+  is(await w.lookupWith({}, 'stream', 2), 'miss', { value: ['chunk', 'chunk'] })
+})
+
+test('the first reader gets chunks at once, whatever they are', async () => {
+  const [w, handle] = [new Rig(), new Handle()]
+  const task = w.stream(async function* () {
+    yield handle
+    await never()
+  })
+  assert.equal((await task(w.a, 1).next()).value, handle)
 })

@@ -58,8 +58,8 @@ test("work from before an erasure neither brings the tenant back nor touches its
 test.each([
   ['starts again when it is used', '1d', 5, { keptFrom: START + 5, expiresAt: START + 5 + 24 * HOUR }],
   ['never moves back', '1d', -5, { keptFrom: START, expiresAt: START + 24 * HOUR }],
-  ['moves an hour ahead when there is no limit', undefined, 5, { keptFrom: START + 5 + HOUR, expiresAt: undefined }],
-  ['is left alone within that hour', undefined, 0, { keptFrom: START, expiresAt: undefined }],
+  ['starts again when there is no limit', undefined, 5, { keptFrom: START + 5, expiresAt: undefined }],
+  ['is left alone at the same moment', undefined, 0, { keptFrom: START, expiresAt: undefined }],
 ])("an artifact's retention %s", async (_, retention, later, expected) => {
   const { vault } = await opened({ retention: () => retention })
   await vault.update('a/id', () => ({ keptFrom: START, expiresAt: retention && START + 24 * HOUR }))
@@ -83,4 +83,10 @@ test('only a whole ref is taken for an artifact', () => {
   const ids = [[ref.id], `${ref.id}/`, `/${ref.id}`, 'g'.repeat(64)].map((id) => ({ ...ref, id }))
   const others = [null, 'text', { ...ref, sha256: 1 }, { ...ref, access: 'all' }, ...ids]
   assert.deepEqual([ref, ...others].filter(isArtifactRef), [ref])
+})
+
+test('an update learns of an erasure between its attempts', async () => {
+  const { w, vault } = await opened()
+  w.once('authority.swap', (real) => w.loseClock() ?? real())
+  await rejectsWith(vault.update('x', raise), 'erased')
 })

@@ -1,0 +1,67 @@
+// What hosts and listeners are told.
+import assert from 'node:assert/strict'
+import { unavailable } from 'sameworld'
+import { test } from 'vitest'
+import { hold, is } from '../promises/world.ts'
+import { counting, never, Rig, watch } from './rig.ts'
+
+test.each(['authority.create', 'authority.secret', 'entries.set'])(
+  'the host is kept alive for work that others may share, at %s',
+  async (method) => {
+    const [w, held, kept] = [new Rig(), hold(), [] as any[]]
+    const cache = w.process({ masterKey: () => undefined, waitUntil: (work) => kept.push(watch(work)) })
+    w.once(method, (real) => held.pass().then(real))
+    watch(w.task(counting, {}, cache)(w.a, 1))
+    await held.reached
+    await w.quiet()
+    assert.equal(kept.filter(({ settled }) => !settled).length, 1)
+  },
+)
+
+test('a lookup event says how each call ended, what it took and what it cost', async () => {
+  const w = new Rig()
+  await w.time.pass(100)
+  const child = w.child((_, run) => run.cost({ usd: 2 }) ?? w.time.pass(7).then(() => 1))
+  const task = w.task((n, run) => child(run, n))
+  await task(w.a, 1)
+  await task(w.a, 1)
+  await w.task(() => unavailable({ source: 's' })).lookup(w.a, 2)
+  await w
+    .task(counting)(w.a, () => {})
+    .catch(() => {})
+  const [nested, miss, hit, failed, threw] = w.eventsOf('lookup')
+  is(nested, 'miss', { nested: true, spentUsd: 2, durationMs: 7 })
+  is(miss, 'miss', { nested: false, state: 'found', spentUsd: 0, costUsd: 2, computeMs: 7 })
+  is(hit, 'hit', { changes: undefined, costUsd: 2, durationMs: 0 })
+  is(failed, 'miss', { state: 'upstream_unavailable' })
+  is(threw, 'bypass', { state: 'error', reason: 'threw' })
+})
+
+test('a call that leaves its own computation counts as a miss, and free work is no spending', async () => {
+  const [w, leaving] = [new Rig(), new AbortController()]
+  watch(w.task(never)(w.a, 1, { signal: leaving.signal }))
+  await w.quiet()
+  leaving.abort()
+  await w.quiet()
+  is(w.eventsOf('lookup')[0], 'miss', { reason: 'aborted' })
+  assert.deepEqual(w.eventsOf('spend'), [])
+})
+
+test('observe mode compares only an entry that would have been served', async () => {
+  const w = new Rig()
+  const task = w.task(counting, {}, w.process({ mode: 'observe' }))
+  await task(w.a, 1)
+  await task(w.a, 1)
+  await w.cache.invalidate(w.a, { all: true })
+  await task(w.a, 1)
+  await w.quiet()
+  assert.deepEqual([w.eventsOf('lookup').at(-1).wouldHit, w.eventsOf('audit').length], [false, 1])
+})
+
+test('an explanation has the provenance of a hit, and the words for a miss', async () => {
+  const w = new Rig()
+  const { provenance } = await w.task(counting, { versions: { code: 1, prompt: 1 } }).lookup(w.a, 1)
+  is(await w.task(counting, { versions: { code: 1, prompt: 1 } }).explain(w.a, 1), 'hit', { provenance })
+  const changed = w.task(counting, { versions: { code: 2, prompt: 2 } })
+  is(await changed.explain(w.a, 1), 'miss', { message: 'code changed; prompt changed' })
+})
