@@ -1,5 +1,6 @@
+import { boundedJson } from '../value/json.ts'
 import { type Column, clip, jsonText, safeText, widthOf } from './output/index.ts'
-import { fitted, jsonable, write } from './print.ts'
+import { fitted, write } from './print.ts'
 
 export interface Listing<T> {
   readonly columns: readonly (Column & { readonly cell: (item: T) => string })[]
@@ -18,7 +19,7 @@ export async function printListing<T>(items: AsyncIterable<T>, json: boolean | u
 
 async function printArray(items: AsyncIterable<unknown>): Promise<void> {
   let listed = 0
-  for await (const item of items) await write(`${listed++ === 0 ? '[' : ','}\n${jsonText(jsonable(item))}`)
+  for await (const item of items) await write(`${listed++ === 0 ? '[' : ','}\n${jsonText(boundedJson(item))}`)
   await write(listed === 0 ? '[]\n' : '\n]\n')
 }
 

@@ -1,10 +1,10 @@
 /** Words and layouts that the store's commands share. */
-import { Buffer } from 'node:buffer'
 import { once } from 'node:events'
 import { inspect } from 'node:util'
 import { count } from '../analyze/format.ts'
 import type { Evidence, Owner, VersionLabels } from '../base/provenance.ts'
 import { isArtifactRef } from '../engine/catalog.ts'
+import { boundedJson } from '../value/json.ts'
 import { clip, jsonText, progress, safeText } from './output/index.ts'
 
 /** Waits for a slow reader, so that a long listing does not pile up in memory. */
@@ -19,25 +19,7 @@ export const fitted = (line: string) => clip(line, process.stdout.columns || Inf
 
 /** Prints the result as JSON, or else the lines. */
 export function printResult(flags: { json?: boolean }, result: unknown, lines: () => string[]): Promise<void> {
-  return flags.json ? write(`${jsonText(jsonable(result))}\n`) : printLines(...lines())
-}
-
-/** What JSON would drop or refuse becomes `{ $type, value }`. */
-export function jsonable(value: unknown): unknown {
-  const typed = ($type: string, content: unknown) => ({ $type, value: content })
-  if (typeof value === 'bigint') return typed('BigInt', String(value))
-  if (typeof value === 'number' && !Number.isFinite(value)) return typed('Number', String(value))
-  if (typeof value !== 'object' || value === null) return value
-  if (Array.isArray(value)) return value.map(jsonable)
-  const type = Object.getPrototypeOf(value)?.constructor.name ?? 'Object'
-  if (value instanceof Map || value instanceof Set) return typed(type, jsonable([...value]))
-  if (value instanceof Date) return typed(type, value.toJSON())
-  if (value instanceof URL || value instanceof RegExp) return typed(type, String(value))
-  if (value instanceof ArrayBuffer) return typed(type, Buffer.from(value).toString('base64'))
-  if (ArrayBuffer.isView(value)) {
-    return typed(type, Buffer.from(value.buffer, value.byteOffset, value.byteLength).toString('base64'))
-  }
-  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, jsonable(member)]))
+  return flags.json ? write(`${jsonText(boundedJson(result))}\n`) : printLines(...lines())
 }
 
 /** Runs work with a count on standard error, which shows on a terminal once it has taken a moment. */

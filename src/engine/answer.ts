@@ -152,6 +152,7 @@ async function shareOrCompute(call: Call): Promise<void> {
 
 async function lead(call: Call, joinable: boolean, work: (flight: Flight) => Promise<Outcome>): Promise<Outcome> {
   call.cancellation.throwIfCancelled()
+  call.engine.ending.throwIfCancelled()
   const flight = new Flight(call, joinable, work)
   if (flight.feed) void offerChunks(call, flight)
   call.computed = true

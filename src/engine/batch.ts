@@ -26,7 +26,7 @@ export class Batch {
 
   /** Says that `call` has nothing to add for now. */
   pass(call: Call): void {
-    if (this.#undecided === 0 || call.inBackground || this.#passed.has(call)) return
+    if (call.inBackground || this.#passed.has(call)) return
     this.#passed.add(call)
     if (--this.#undecided === 0) this.#send()
   }

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache'
+import { Cancellation } from '../base/cancellation.ts'
 import { type Duration, parseDuration } from '../base/duration.ts'
 import { Emitter } from '../base/emitter.ts'
 import { hasCode, messageOf, SameworldError } from '../base/errors.ts'
@@ -69,6 +70,8 @@ export class Engine {
   /** By key. Caches in this process that use the same entry store share the table. */
   readonly joinable: Map<string, Flight>
   readonly running = new Set<Flight>()
+  /** Cancelled when `close` stops waiting. No computation starts after that. */
+  readonly ending = new Cancellation()
   readonly recentClocks = new LRUCache<string, RecentClock>({ maxSize: 50_000, sizeCalculation: () => 1 })
   /** Run by `close` once work has ended, before the stores close. */
   readonly beforeClose: (() => Promise<void> | void)[] = []
@@ -164,7 +167,8 @@ export class Engine {
 
   async #close(): Promise<void> {
     if (!(await this.#idleWithin(CLOSE_GRACE_MS))) {
-      for (const flight of this.running) flight.abandon(closedError())
+      this.ending.cancel(closedError())
+      for (const flight of this.running) flight.abandon(this.ending.reason)
       await this.#idleWithin(ABORT_GRACE_MS)
     }
     for (const step of this.beforeClose) await step()

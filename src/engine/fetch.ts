@@ -31,7 +31,6 @@ export async function fetchFromStore(call: Call): Promise<void> {
   } else if (supersedes(entry, call.found)) {
     call.found = entry
     call.changes = NO_CHANGES
-    call.stale = false
   }
 }
 

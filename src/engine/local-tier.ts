@@ -70,7 +70,7 @@ interface ScopeResidents {
 const RESIDENT_OVERHEAD = 900
 const LONGEST_REST = 64
 
-const sizeOf = (resident: Resident) => resident.entry.size + resident.known.size + RESIDENT_OVERHEAD
+const sizeOf = ({ entry, known }: Pick<Resident, 'entry' | 'known'>) => entry.size + known.size + RESIDENT_OVERHEAD
 
 /**
  * Decoded entries within a byte budget, found from the caller's own input without hashing it. It may hold anything
@@ -103,14 +103,15 @@ export class LocalTier {
   put(place: Place, entry: Entry): void {
     const { scope, task, variant, address, entryName, pointerName } = place
     this.drop(entryName)
-    if (entry.size + place.known.size > this.#budget) return
+    const size = sizeOf({ entry, known: place.known })
+    if (size > this.#budget) return
+    if (++this.#putsSinceEviction > LONGEST_REST) this.#hand = undefined
+    while (this.#size + size > this.#budget) this.#advanceHand()
     const known = this.#enter(place)
     const resident = { scope, task, known, variant, address, entryName, pointerName, entry, used: false, untold: 0 }
     known.add(resident)
     this.#byName.set(entryName, resident)
     this.#size += sizeOf(resident)
-    if (++this.#putsSinceEviction > LONGEST_REST) this.#hand = undefined
-    while (this.#size > this.#budget) this.#advanceHand()
   }
 
   drop(entryName: string): void {
@@ -146,9 +147,12 @@ export class LocalTier {
   #advanceHand(): void {
     this.#putsSinceEviction = 0
     this.#hand ??= this.#byName.values()
-    const resident = this.#hand.next().value
-    if (resident === undefined) this.#hand = undefined
-    else if (resident.used) resident.used = false
-    else this.drop(resident.entryName)
+    // Whatever the hand passes is dropped or goes to the back, so it never runs out.
+    const resident = this.#hand.next().value as Resident
+    if (resident.used) {
+      resident.used = false
+      this.#byName.delete(resident.entryName)
+      this.#byName.set(resident.entryName, resident)
+    } else this.drop(resident.entryName)
   }
 }

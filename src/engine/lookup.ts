@@ -37,10 +37,8 @@ export async function lookup<T>(
     captureQuestion(call, input)
     // The steps come round again only for a decision whose world changed while it was being made.
     for (let index = 0; call.status === undefined; index = (index + 1) % STEPS.length) {
-      const step = STEPS[index] as Step
-      const pending = step(call)
-      // `answer` heeds the signal itself, since leaving a flight takes more than not waiting for it.
-      if (pending) await (options.signal && step !== answer ? call.cancellation.race(pending) : pending)
+      const pending = (STEPS[index] as Step)(call)
+      if (pending) await (options.signal ? call.cancellation.race(pending) : pending)
     }
   } catch (error) {
     call.status = call.served = undefined

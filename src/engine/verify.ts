@@ -15,7 +15,7 @@ export const isHit = (call: Call): boolean => call.found !== undefined && call.f
 export function verify(call: Call): Promise<void> | undefined {
   if (call.found === undefined) return undefined
   const pending = judgeFound(call)
-  if (pending === undefined && isHit(call)) return undefined
+  if (isHit(call)) return undefined
   return verifyLater(call, pending)
 }
 

@@ -1,8 +1,10 @@
 /** What `createGateway` takes. The config file is the same, less functions and secrets. */
+
 import { z } from 'zod'
 import { parseDuration } from '../base/duration.ts'
 import { messageOf, SameworldError } from '../base/errors.ts'
 import type { FetchRules } from '../llm/fetch/options.ts'
+import { parseSize } from '../stores/eviction/budgets.ts'
 import type { Log } from './log.ts'
 
 /** `sample`, `varyBy` and the size limit have no meaning for a route, or are the gateway's own. */
@@ -22,14 +24,17 @@ const RULES = [
 
 export type Rules = Pick<FetchRules, (typeof RULES)[number]>
 
-export const duration = z.union([z.number(), z.string()]).transform((given, context) => {
-  try {
-    return parseDuration(given, 'It')
-  } catch (error) {
-    context.addIssue(messageOf(error))
-    return z.NEVER
-  }
-})
+const parsedBy = (parse: (given: number | string, subject: string) => number) =>
+  z.union([z.number(), z.string()]).transform((given, context) => {
+    try {
+      return parse(given, 'It')
+    } catch (error) {
+      context.addIssue(messageOf(error))
+      return z.NEVER
+    }
+  })
+
+export const duration = parsedBy(parseDuration)
 
 /** Timers take no longer. */
 const timeout = duration.pipe(
@@ -92,10 +97,7 @@ export const settings = z.strictObject({
     .default([]),
   /** How long a client's key earns hits after its provider last accepted it. */
   acceptFor: duration.prefault('5m'),
-  maxBodyBytes: z
-    .int()
-    .positive()
-    .default(32 * 2 ** 20),
+  maxBodyBytes: parsedBy(parseSize).prefault('32MB'),
   /** For a request's body to arrive. */
   bodyTimeout: timeout.prefault('30s'),
   /** For the upstream's headers to arrive. */

@@ -129,7 +129,7 @@ it("shows holdings and verdicts, and prints JSON that keeps a value's types", as
   expect((await json(`show ${filled.typed.key}`)).value).toEqual({
     big: { $type: 'BigInt', value: '1' },
     when: { $type: 'Date', value: '1970-01-01T00:00:00.000Z' },
-    bytes: { $type: 'Uint8Array', value: 'AQ==' },
+    bytes: { $type: 'Uint8Array', size: 1, text: '\x01' },
     set: { $type: 'Set', value: [1] },
   })
 })

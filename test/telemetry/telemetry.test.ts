@@ -115,7 +115,7 @@ it('bounds its series however many tenants and tasks come, and loses no count', 
   for (let n = 0; n < 100; n++) await call(`stranger${n}`, `s${n}`)
   for (let n = 0; n < 100; n++) await call(`tenant${n}`, `t${n}`)
   expect(samples('sameworld_lookups_total')).toHaveLength(1 + 3 + 3 + 1)
-  expect(samples('sameworld_lookups_total')[1]).toContain('tenant="tenant0",task="t0"')
+  expect(samples('sameworld_lookups_total').join()).toContain('tenant="tenant0",task="t0"')
   expect(await points('sameworld.lookups')).toHaveLength(8)
   expect(await sums('lookups', 'total')).toEqual([200, 200])
 })

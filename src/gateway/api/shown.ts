@@ -1,4 +1,4 @@
-import { boundedJson } from './json.ts'
+import { boundedJson } from '../../value/json.ts'
 
 export interface Room {
   /** Characters for each stored value. */

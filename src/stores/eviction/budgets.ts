@@ -29,7 +29,7 @@ export function parseBudgets(options: BudgetOptions, defaultMaxBytes: Size): Bud
   }
 }
 
-function parseSize(size: Size, option: string): number {
+export function parseSize(size: Size, option: string): number {
   const [, amount, prefix] = (typeof size === 'string' && /^(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b$/i.exec(size)) || []
   const bytes = amount ? Number(amount) * 1024 ** ' kmgt'.indexOf(prefix?.toLowerCase() ?? ' ') : size
   if (typeof bytes === 'number' && bytes >= 1) return Math.floor(bytes)

@@ -10,7 +10,8 @@ const NODE_SIZE = 8
  * the characters, bytes or members that did not fit: `{ $type: 'String', value, omitted }` for text, and
  * `{ $type: 'Omitted', omitted }` as the last item of a list, or as the member `…` of an object.
  */
-export function boundedJson(root: unknown, size: number): unknown {
+export function boundedJson(root: unknown, size = Infinity): unknown {
+  const deepest = size === Infinity ? Infinity : DEEPEST
   let room = size
   const take = (wanted: number) => {
     const taken = Math.max(0, Math.min(wanted, room))
@@ -36,7 +37,7 @@ export function boundedJson(root: unknown, size: number): unknown {
   function list(items: Iterable<unknown>, length: number, depth: number): unknown[] {
     const kept: unknown[] = []
     for (const item of items) {
-      if (room <= 0 || depth > DEEPEST) return [...kept, rest(length - kept.length)]
+      if (room <= 0 || depth > deepest) return [...kept, rest(length - kept.length)]
       kept.push(convert(item, depth + 1))
     }
     return kept
@@ -46,7 +47,7 @@ export function boundedJson(root: unknown, size: number): unknown {
     const all = Object.entries(value)
     const kept: [string, unknown][] = []
     for (const [name, member] of all) {
-      if (take(name.length + 1) <= name.length || depth > DEEPEST) break
+      if (take(name.length + 1) <= name.length || depth > deepest) break
       kept.push([name, convert(member, depth + 1)])
     }
     if (kept.length < all.length) kept.push(['…', rest(all.length - kept.length)])
