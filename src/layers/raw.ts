@@ -41,7 +41,7 @@ export interface RawLayer<C> {
 }
 
 /** The task name under which `authorize` is asked about artifacts. */
-export const RAW_TASK = 'raw'
+const RAW_TASK = 'raw'
 
 interface Access {
   readonly asker: Asker

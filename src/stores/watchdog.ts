@@ -130,7 +130,7 @@ export class Watchdog {
   }
 }
 
-export function storeUnavailable(name: string, cause: unknown): SameworldError {
+function storeUnavailable(name: string, cause: unknown): SameworldError {
   const reason = (messageOf(cause) || 'the connection failed').replace(/:\/\/\S*@/g, '://').replace(/\.$/, '')
   return new SameworldError(
     'store_unavailable',

@@ -2,7 +2,7 @@ import { type Emit, LONGEST_RECORD, type Problems, type Splitter, TOO_LONG } fro
 import { parseRecord } from './record.ts'
 
 /** Gives each line that is not blank, without its ending. */
-export function eachLine(head: string, problems: Problems, onLine: (text: string, line: number) => void): Splitter {
+function eachLine(head: string, problems: Problems, onLine: (text: string, line: number) => void): Splitter {
   const ending = head.includes('\r') && !head.includes('\n') ? '\r' : '\n'
   let rest = ''
   let line = 0

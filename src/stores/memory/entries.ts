@@ -6,7 +6,7 @@ import { Expiries } from './expiries.ts'
 import { type Held, MemoryShelves, SHELF_OVERHEAD } from './shelves.ts'
 
 /** Heap bytes that an entry takes beyond its content: its name, its record and its places in the indexes. */
-export const ENTRY_OVERHEAD = 448
+const ENTRY_OVERHEAD = 448
 
 type DropListener = (scope: string, name: string) => void
 
