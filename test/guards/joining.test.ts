@@ -420,3 +420,25 @@ test('a cycle within a batch is found where nothing is joined', async () => {
   const batch = w.process({ mode: 'off' }).derived('batch', { computeMany })
   await rejectsWith(batch.many(w.a, [1, 2]), 'cycle')
 })
+
+test('a waiter does not start again the work that close has ended', async () => {
+  const w = new Rig()
+  const task = w.task(never)
+  const calls = [watch(task(w.a, 1)), watch(task(w.a, 1))]
+  watch(w.cache.close())
+  await w.time.pass(5000)
+  assert.deepEqual([task.runs, ...calls.map(({ error }) => error?.code)], [1, 'closed', 'closed'])
+})
+
+test('a signal ends a waiter while authorize is asked for the labels of the result', async () => {
+  const [w, held, leaving] = [new Rig(), hold(), new AbortController()]
+  w.allow = (caller, { access }) => !caller.isSlow || access.length === 0 || never()
+  const task = w.task((_, run) => run.requires('secret') ?? held.pass().then(() => 1))
+  const first = task(w.a, 1)
+  const waiter = task({ ...w.a, isSlow: true }, 1, { signal: leaving.signal })
+  await w.quiet()
+  held.release()
+  await first
+  leaving.abort()
+  await assert.rejects(waiter, { name: 'AbortError' })
+})

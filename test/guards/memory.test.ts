@@ -22,11 +22,34 @@ function tierOf(budget) {
   return { tier, put, held: (...names) => names.map((name) => tier.get(name) !== undefined) }
 }
 
+test('the local tier evicts the oldest, and gives a used entry one more round', () => {
+  const { tier, put, held } = tierOf(3000)
+  const names = [put('a'), put('b'), put('c')]
+  Object.assign(tier.get(names[0]) as object, { used: true })
+  put('d')
+  assert.deepEqual([held(...names), tier.recognize('s', 't', 'b')], [[true, false, true], undefined])
+  put('e')
+  assert.deepEqual(held(...names), [true, false, false])
+  put('f')
+  assert.deepEqual(held(...names), [false, false, false])
+})
+
+test('a local tier full of used entries still takes new ones, within its budget', () => {
+  const { tier, put, held } = tierOf(3000)
+  const names = [...'abcdefgh'].map((input) => {
+    const name = put(input)
+    Object.assign(tier.get(name) as object, { used: true })
+    return name
+  })
+  assert.deepEqual(held(...names), [false, false, false, false, false, true, true, true])
+  assert.deepEqual(held(put('large', { size: 2050 }), ...names.slice(5)), [true, false, false, false])
+})
+
 test('an entry past the budget evicts nothing but its predecessor, and a replaced one is counted once', () => {
   const { put, held } = tierOf(2000)
   const [a, b] = [put('a'), put('b'), put('b'), put('b')]
   assert.deepEqual(held(a, b), [true, true])
-  put('b', { size: 1951 })
+  put('b', { size: 1051 })
   assert.deepEqual(held(a, b), [true, false])
 })
 
