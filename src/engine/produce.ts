@@ -159,6 +159,8 @@ async function withdrawOld(call: Call): Promise<void> {
 function outcomeOf(flight: Flight, entry: Entry, draft: Draft, unstored: Reason | undefined): Outcome {
   const { trace, keys } = flight.frame as Frame
   const isShareableError = entry.state === 'error' && unstored !== 'aborted'
-  const personal = trace.personal || entry.state === 'denied' || !(draft.captured || isShareableError)
+  // A timeout holds no value, and making each waiter sit through its own would only multiply the wait.
+  const personal =
+    (trace.personal && unstored !== 'timeout') || entry.state === 'denied' || !(draft.captured || isShareableError)
   return { entry, unstored, reused: false, personal, stale: trace.stale, spentUsd: (trace.ownUsd ?? 0) / keys.length }
 }

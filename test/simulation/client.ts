@@ -57,8 +57,8 @@ export async function* read(asking: Asking, task: TaskPlan, input: number): Asyn
       if (leaves) {
         model.disturb('reader left')
         if (nested) model.reach(NO_RESULT)
-        // A replay is whole before it is read, so only a running stream is cut short by leaving it.
-        if (opened.provenance === undefined) yield { flaw: 'a nested stream was left' }
+        // A replay is whole before it is read, so only a stream that is still being made is cut short by leaving it.
+        if (opened.provenance === undefined && from.ended?.how !== 'found') yield { flaw: 'a nested stream was left' }
         return
       }
       if (!nested) await site.pause(`read ${task.name}`)

@@ -88,4 +88,15 @@ export const regressions: Record<string, Schedule> = {
     world: { caches: [0], visibility: 'local', skew: -86_400_000, tasks: [{ name: 'a', kind: 'stream', ttl: 100 }] },
     moves: [call('A1', 'a'), call('A1', 'a'), { do: 'break', process: 0, role: 'authority', how: 'fail', calls: 99 }],
   },
+  'a joiner shares the timeout of a stream whose nested call was still running': {
+    world: {
+      caches: [0],
+      visibility: 'immediate',
+      tasks: [
+        { name: 'a', kind: 'stream', children: ['b'], lateChildren: true, quick: true, timeout: 50 },
+        { name: 'b', kind: 'derived' },
+      ],
+    },
+    moves: [call('A1', 'a'), call('A1', 'a'), { do: 'run', hold: 'compute' }, { do: 'wait', ms: 60 }],
+  },
 }
