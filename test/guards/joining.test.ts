@@ -106,7 +106,11 @@ test('work that all have left is not joined, though it has yet to end', async ()
   const task = w.task((_, __, runs) => (runs === 1 ? never() : runs))
   watch(task(w.a, 1, { signal: leaving.signal }))
   await w.quiet()
-  w.once('authority.clock', (real) => slow.opened.then(real))
+  w.once(
+    'authority.clock',
+    (real) => slow.opened.then(real),
+    (_, names) => names.length > 0,
+  )
   leaving.abort()
   await w.quiet()
   assert.equal(await task(w.a, 1), 2)
@@ -441,4 +445,22 @@ test('a signal ends a waiter while authorize is asked for the labels of the resu
   await first
   leaving.abort()
   await assert.rejects(waiter, { name: 'AbortError' })
+})
+
+test('an unrelated invalidation does not keep a call from a part that is being recorded', async () => {
+  const [w, held] = [new Rig(), hold()]
+  const task = w.task(() => unavailable({ source: 's' }))
+  const call = () => task.lookup(w.a, 1)
+  w.once('entries.set', () => held.pass().then(() => true))
+  is(await joined(w, held, call, call, () => w.cache.invalidate(w.a, { entity: 'unrelated' })), 'joined')
+})
+
+test('work that all have left gives up its place at once', async () => {
+  const [w, leaving] = [new Rig(), new AbortController()]
+  watch(w.task(never)(w.a, 1, { signal: leaving.signal }))
+  await w.quiet()
+  w.faults['authority.clock'] = never
+  leaving.abort()
+  await w.quiet()
+  assert.deepEqual([w.engine.running.size, w.engine.joinable.size], [1, 0])
 })

@@ -65,3 +65,15 @@ test('an explanation has the provenance of a hit, and the words for a miss', asy
   const changed = w.task(counting, { versions: { code: 2, prompt: 2 } })
   is(await changed.explain(w.a, 1), 'miss', { message: 'code changed; prompt changed' })
 })
+
+test('a run that ends after its timeout is not timed again', async () => {
+  const [w, late, reading] = [new Rig(), hold(), hold()]
+  const call = w.task(late.pass, { timeout: 5 }).lookup(w.a, 1)
+  await late.reached
+  w.once('authority.clock', (real) => reading.pass().then(real))
+  await w.time.pass(9)
+  late.release()
+  await w.quiet()
+  reading.release()
+  assert.equal((await call).provenance.durationMs, 5)
+})
