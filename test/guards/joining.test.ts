@@ -464,3 +464,11 @@ test('work that all have left gives up its place at once', async () => {
   await w.quiet()
   assert.deepEqual([w.engine.running.size, w.engine.joinable.size], [1, 0])
 })
+
+test('waiters share a timeout that struck during a nested call', async () => {
+  const w = new Rig()
+  const child = w.child(never)
+  const results = watch(w.task((n, run) => child(run, n), { timeout: 5 }).lookupMany(w.a, [1, 1]))
+  await w.time.pass(5)
+  is(results.value[1], 'joined', { state: 'upstream_unavailable' })
+})
