@@ -44,7 +44,11 @@ function oursCold(): Contender<ChatRequest> {
   return {
     name: 'sameworld',
     run(request) {
-      if (calls++ % count === 0) current = ours()
+      if (calls++ % count === 0) {
+        // Or the heap would only ever grow, which no real process's does.
+        if (calls > 1) void caches.pop()?.close()
+        current = ours()
+      }
       return current.run(request)
     },
   }

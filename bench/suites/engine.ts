@@ -1,8 +1,10 @@
 // Everything but the plain hit, on memory(), beside bentocache: of the in-memory peers, the one that also has tags.
+import { existsSync, readFileSync } from 'node:fs'
 import { BentoCache, bentostore } from 'bentocache'
 import { memoryDriver } from 'bentocache/drivers/memory'
 import { serialize } from 'ohash'
-import { createCache } from 'sameworld'
+import { createCache, memory } from 'sameworld'
+import { dataPath } from '../../test/support/needs.ts'
 import { type Contender, type Measurement, measure, report } from '../harness.ts'
 import { type ChatRequest, chatRequests, chatResponse, freshly, prose, seeded, workloads } from '../workloads.ts'
 
@@ -12,9 +14,12 @@ const respond = async (_: unknown) => chatResponse()
 
 /** Our cache and the peer. Unless `copies`, the peer hands every caller the same object, which is its fastest mode. */
 function pair(copies = false, maxItems = 10_000) {
-  const memory = bentostore().useL1Layer(memoryDriver({ maxItems, serialize: copies }))
-  const bento = new BentoCache({ default: 'memory', stores: { memory }, ttl: '1h' })
-  return { cache: createCache({ authorize: () => true }), bento }
+  const layer = bentostore().useL1Layer(memoryDriver({ maxItems, serialize: copies }))
+  const bento = new BentoCache({ default: 'memory', stores: { memory: layer }, ttl: '1h' })
+  return {
+    cache: createCache({ store: memory({ maxBytes: Math.max(maxItems * 8192, 2 ** 28) }), authorize: () => true }),
+    bento,
+  }
 }
 
 type Run<I> = Contender<I>['run']
@@ -36,9 +41,11 @@ function miss(size: number, label: string, copies: boolean): Promise<Measurement
   const chat = cache.derived('chat', { compute: respond })
   const parsed = freshly({ name: label, bodies: chatRequests(size, 50) })
   let serial = 0
+  const input = (index: number) => ({ ...parsed(index), seed: serial++ })
   return race(
     `miss, ${label}${copies ? '' : ', peer not copying'}`,
-    { input: (index) => ({ ...parsed(index), seed: serial++ }), ...(size >= 4096 && { target: 1 }) },
+    // Filled until both evict, as in a process that has run for a while.
+    { input, distinct: Math.ceil(2 ** 28 / (size + 8192)), ...(size >= 4096 && { target: 1 }) },
     (request) => chat(caller, request),
     (request) => bento.getOrSet({ key: keyOf(request), factory: respond }),
   )
@@ -141,7 +148,13 @@ for (const [size, label] of [
   results.push(await miss(size, label, true), await miss(size, label, false))
 }
 results.push(await hit('hit, 640 KB', chatRequests(655_360, 30)))
-results.push(await hit('hit, 300 B, 50,000 entries', chatRequests(300, 50_000)))
+results.push(await hit('hit, 300 B, 100,000 entries', chatRequests(300, 100_000)))
 results.push(await hit('hit, 4 KB, 10,000 tenants', chatRequests(4096, 10_000), 10_000))
+const recorded = dataPath('exchanges/recorded.jsonl')
+if (existsSync(recorded)) {
+  const rows = readFileSync(recorded, 'utf8').trim().split('\n')
+  const bodies = rows.map((row) => JSON.parse(row).request.body).filter((body) => body?.startsWith('{'))
+  results.push(await hit('hit, recorded requests', bodies))
+}
 results.push(await batch(), await stream(), ...(await overThreeTasks()))
 report('The engine on memory()', results)
