@@ -56,10 +56,16 @@ export interface Entry {
 
 type Head = Pick<Entry, 'provenance' | 'state' | 'source' | 'validAt' | 'names' | 'dependencies'>
 
+/** Without `undefined`, a head is plain JSON, which decodes in one step. */
+const withoutUnset = (fields: object) =>
+  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined))
+
 /** The plain form: two 32-bit lengths, then head, value and trail, so that a hit need not decode the trail. */
 export function encodeEntry(entry: Entry): Uint8Array[] {
   const { provenance, state, source, validAt, names, dependencies } = entry
-  const head = encode({ provenance, state, source, validAt, names, dependencies } satisfies Head)
+  const head = encode(
+    withoutUnset({ provenance: withoutUnset(provenance), state, source, validAt, names, dependencies }),
+  )
   const value = encode(entry.value)
   const lengths = Buffer.allocUnsafe(8)
   lengths.writeUInt32LE(head.length, 0)
@@ -67,14 +73,18 @@ export function encodeEntry(entry: Entry): Uint8Array[] {
   return [lengths, head, value, encode(entry.trail())]
 }
 
-export function decodeEntry(plain: Buffer): Entry {
+/** A caller that has the input gives it, so that an entry with nothing nested need not keep its bytes for the trail. */
+export function decodeEntry(plain: Buffer, known?: { readonly input: unknown; readonly size: number }): Entry {
   const valueAt = 8 + plain.readUInt32LE(0)
   const trailAt = valueAt + plain.readUInt32LE(4)
   const head = decode(plain.subarray(8, valueAt)) as Head
   const value = decode(plain.subarray(valueAt, trailAt))
-  const trail = plain.subarray(trailAt)
+  const isInputAlone =
+    known !== undefined && head.provenance.nested.length === 0 && head.provenance.layer !== 'decision'
   return {
-    provenance: freeze(head.provenance),
+    provenance: freeze(
+      Object.assign(head.provenance, { expiresAt: head.provenance.expiresAt, cost: head.provenance.cost }),
+    ),
     state: head.state,
     source: head.source,
     retryAfter: undefined,
@@ -83,8 +93,16 @@ export function decodeEntry(plain: Buffer): Entry {
     validAt: head.validAt,
     names: head.names,
     dependencies: freeze(head.dependencies),
-    trail: () => decode(trail) as Trail,
-    // The bytes stay, for the trail, and decoded data takes about three times its encoded size.
-    size: plain.length + 3 * trailAt,
+    trail: isInputAlone ? trailOfInput(known.input, known.size) : trailIn(plain.subarray(trailAt)),
+    // Decoded data takes about three times its encoded size.
+    size: (isInputAlone ? 0 : plain.length) + 3 * trailAt,
   }
 }
+
+const trailIn = (bytes: Uint8Array) => () => decode(bytes) as Trail
+const trailOfInput = (input: unknown, inputSize: number) => (): Trail => ({
+  input,
+  inputSize,
+  live: undefined,
+  steps: [],
+})

@@ -25,7 +25,7 @@ export async function fetchFromStore(call: Call): Promise<void> {
   const name = ENTRY_PREFIX + call.address.key
   const [sealed, vault] = await Promise.all([readSealed(call, name), openVault(call, false)])
   if (sealed === undefined || vault === undefined) return
-  const entry = openEntry(vault.key, name, sealed)
+  const entry = openEntry(vault.key, name, sealed, call.known)
   if (typeof entry === 'string') {
     if (call.found === undefined) call.changes = [change(entry === 'corrupt' ? 'corrupt' : 'clock_lost')]
   } else if (supersedes(entry, call.found)) {

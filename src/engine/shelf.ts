@@ -7,7 +7,7 @@ import type { Reason } from '../base/reasons.ts'
 import type { SealingKey, Unopened } from '../tenancy/seal.ts'
 import type { Call } from './call.ts'
 import { type Dependency, decodeEntry, type Entry, encodeEntry } from './entry.ts'
-import type { Place } from './local-tier.ts'
+import type { KnownInput, Place } from './local-tier.ts'
 import type { Vault } from './vault.ts'
 
 export const ENTRY_PREFIX = 'e'
@@ -50,9 +50,9 @@ export async function readSealed({ engine, scope, tenant }: Call, name: string):
   }
 }
 
-export function openEntry(key: SealingKey, name: string, sealed: Uint8Array): Entry | Unopened {
+export function openEntry(key: SealingKey, name: string, sealed: Uint8Array, known?: KnownInput): Entry | Unopened {
   const plain = key.open(name, sealed)
-  return typeof plain === 'string' ? plain : decodeEntry(plain)
+  return typeof plain === 'string' ? plain : decodeEntry(plain, known)
 }
 
 export function recomputeCost({ provenance }: Entry): number {
