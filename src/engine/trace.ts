@@ -45,6 +45,10 @@ export class Trace {
     this.names.add(entityMark(entity))
   }
 
+  addNames(names: readonly string[]): void {
+    if (!this.#closed) for (const name of names) this.names.add(name)
+  }
+
   require(label: string): void {
     if (this.#closed || this.access.has(label)) return
     this.access.add(label)
@@ -88,7 +92,7 @@ export class Trace {
     const { id, task, key, access, producedAt, cost } = provenance
     if (this.#closed || this.nested.has(id)) return
     this.nested.set(id, { id, task, key })
-    for (const name of entry.names) this.names.add(name)
+    this.addNames(entry.names)
     for (const entity of provenance.entities) this.entities.add(entity)
     for (const evidence of provenance.evidence) this.cite(evidence)
     for (const dependency of entry.dependencies) this.addDependency(dependency)

@@ -47,6 +47,8 @@ interface Access {
   readonly asker: Asker
   readonly scope: Scope
   readonly store: ArtifactStore
+  /** Once `authorize` has agreed, a failure is the same for everyone whom it would agree to. */
+  admitted: boolean
 }
 
 interface Opened {
@@ -69,12 +71,12 @@ export function rawLayer<C>(engine: Engine): RawLayer<C> {
     const trace = asker.parent?.trace
     if (trace) trace.unsettled++
     engine.background.enter()
+    let access: Access | undefined
     try {
-      const access = accessOf(engine, asker)
+      access = accessOf(engine, asker)
       const opened = await find(access)
       const { vault, record, ref, cache } = opened
       trace?.cite({ ...ref, access: [...ref.access] })
-      trace?.addDependency({ task: RAW_TASK, declared: undefined, access: ref.access, producedAt: record.keptFrom })
       trace?.expireBy(retainedUntil(vault, record.keptFrom, record.expiresAt))
       const result = await finish(opened, access.store)
       const durationMs = engine.host.elapsed() - beganAt
@@ -89,7 +91,7 @@ export function rawLayer<C>(engine: Engine): RawLayer<C> {
       })
       return result
     } catch (error) {
-      spoilParent(callerOrRun)
+      spoilParent(callerOrRun, access?.admitted !== true)
       throw error
     } finally {
       if (trace) trace.unsettled--
@@ -116,8 +118,20 @@ export function rawLayer<C>(engine: Engine): RawLayer<C> {
   }
 }
 
-const spoilParent = (callerOrRun: unknown) =>
-  Run.frameOf(callerOrRun)?.trace.spoil('nested_failed', { partial: true, personal: true })
+const spoilParent = (callerOrRun: unknown, personal = false) =>
+  Run.frameOf(callerOrRun)?.trace.spoil('nested_failed', { partial: true, personal })
+
+async function admit(
+  engine: Engine,
+  asking: Access,
+  action: 'read' | 'write',
+  access: readonly string[],
+): Promise<void> {
+  const { caller, parent } = asking.asker
+  await engine.authorizer.demand(caller, RAW_TASK, action, access)
+  parent?.trace.addDependency({ task: RAW_TASK, declared: undefined, access, producedAt: parent.call.now })
+  asking.admitted = true
+}
 
 function accessOf(engine: Engine, asker: Asker): Access {
   if (asker.parent?.call.task.shared !== undefined) {
@@ -128,7 +142,7 @@ function accessOf(engine: Engine, asker: Asker): Access {
   if (store === undefined) {
     throw new SameworldError('unsupported_by_store', 'This store has no `artifacts` role. Add one, such as s3(...).')
   }
-  return { asker, scope: engine.scopes.of(asker.tenant), store }
+  return { asker, scope: engine.scopes.of(asker.tenant), store, admitted: false }
 }
 
 const idOf = (scope: Scope, digest: string, access: readonly string[]) => hashValue([scope.id, digest, access])
@@ -163,19 +177,15 @@ function contentOf(data: RawData): Buffer | Pieces {
   return data
 }
 
-async function put(
-  engine: Engine,
-  { asker, scope, store }: Access,
-  data: RawData,
-  options: PutOptions,
-): Promise<Opened> {
+async function put(engine: Engine, asking: Access, data: RawData, options: PutOptions): Promise<Opened> {
+  const { asker, scope, store } = asking
   checkOptions(options, ['access', 'mediaType', 'source'], 'cache.raw.put()')
   const about = { ...options }
   for (const text of ['mediaType', 'source'] as const)
     checkOption(typeof (about[text] ?? '') === 'string', text, 'text')
   const access = labelsOf(about.access)
   const content = contentOf(data)
-  await engine.authorizer.demand(asker.caller, RAW_TASK, 'write', access)
+  await admit(engine, asking, 'write', access)
   const vault = await Vault.openOrCreate(engine, scope, asker.parent?.call.epoch)
   if (vault === undefined) throw erasedError()
 
@@ -204,14 +214,15 @@ async function put(
   return { vault, record, ref, cache: unused === own ? 'hit' : 'miss' }
 }
 
-async function find(engine: Engine, { asker, scope }: Access, given: ArtifactRef): Promise<Opened> {
+async function find(engine: Engine, asking: Access, given: ArtifactRef): Promise<Opened> {
+  const { asker, scope } = asking
   if (!isArtifactRef(given)) {
     throw new SameworldError('invalid_ref', 'This is not a ref. Pass the object that cache.raw.put returned, whole.')
   }
   const access = labelsOf(given.access)
   // The id is worked out again, so a ref with its labels removed, or from another tenant, names nothing here.
   const ref = refOf(scope, { ...given, access }, given)
-  await engine.authorizer.demand(asker.caller, RAW_TASK, 'read', access)
+  await admit(engine, asking, 'read', access)
   const vault = ref.id === given.id ? await Vault.open(engine, scope, asker.parent?.call.epoch) : undefined
   const record = await vault?.get<ArtifactRecord>(ARTIFACT_PREFIX + ref.id)
   if (typeof record === 'string') throw corruptArtifact(ref.id)

@@ -4,6 +4,8 @@ import type { Feed } from '../engine/feed.ts'
 import type { Flight } from '../engine/flight.ts'
 import type { Frame } from '../engine/frame.ts'
 import { mayReadSoFar } from '../engine/join.ts'
+import { namesOf } from '../engine/progress.ts'
+import type { Trace } from '../engine/trace.ts'
 
 const DONE = { done: true, value: undefined } as const
 
@@ -19,6 +21,7 @@ export function liveChunks(call: Call, flight: Flight, ended: () => Promise<void
   const { cancellation } = call
   cancellation.onCancel(() => feed.detach(cursor))
   let checkedAt: string | undefined
+  let sharedNames: number | undefined
   let left = false
 
   /** A label or a nested task may be added at any chunk, and is checked before that chunk goes out. */
@@ -37,6 +40,13 @@ export function liveChunks(call: Call, flight: Flight, ended: () => Promise<void
     checkedAt = state
   }
 
+  /** A parent may act on a chunk and never see the end, and a decision must still learn if its evidence has changed. */
+  function shareNames(parent: Trace): void {
+    if (sharedNames === trace.names.size) return
+    sharedNames = trace.names.size
+    parent.addNames(namesOf(flight.call, trace))
+  }
+
   async function read(): Promise<IteratorResult<unknown>> {
     if (left) return DONE
     try {
@@ -44,6 +54,7 @@ export function liveChunks(call: Call, flight: Flight, ended: () => Promise<void
       if (left) return DONE
       cancellation.throwIfCancelled()
       await (step.done ? ended() : checkAccess())
+      if (call.parent) shareNames(call.parent.trace)
       return step
     } catch (error) {
       left = true

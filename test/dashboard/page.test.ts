@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { dashboard } from 'sameworld/gateway'
 import { expect, it } from 'vitest'
-import { boundedJson } from '../../src/gateway/api/json.ts'
+import { boundedJson } from '../../src/value/json.ts'
 import { money, percent } from '../../web/format.ts'
 import { layOut } from '../../web/lineage/layout.ts'
 import { asBlock, asLine } from '../../web/stored.ts'

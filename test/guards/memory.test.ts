@@ -138,7 +138,7 @@ test('an entry read from the store is counted at its decoded size', async () => 
   w.engine.localTier.drop(`e${key}`)
   is(await w.task(counting).lookup(w.a, 1), 'hit')
   const { size } = w.engine.localTier.get(`e${key}`).entry
-  assert.ok(size > 80_000 && size < 100_000, String(size))
+  assert.ok(size > 60_000 && size < 70_000, String(size))
 })
 
 test('past 16 MB of nested inputs, an entry leaves the rest to their own entries', () => {

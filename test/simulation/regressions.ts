@@ -99,4 +99,29 @@ export const regressions: Record<string, Schedule> = {
     },
     moves: [call('A1', 'a'), call('A1', 'a'), { do: 'run', hold: 'compute' }, { do: 'wait', ms: 60 }],
   },
+  "a stream's joiner reads on when the store fails an artifact under it": {
+    world: {
+      caches: [0],
+      visibility: 'immediate',
+      tasks: [{ name: 'a', kind: 'stream', lateChildren: true, raw: true }],
+    },
+    moves: [
+      call('A2', 'a'),
+      { do: 'break', process: 0, role: 'authority', how: 'fail', after: 6, calls: 4 },
+      call('A1', 'a'),
+    ],
+  },
+  'a decision starts again when a stream that it only skimmed was invalidated': {
+    world: {
+      caches: [0],
+      visibility: 'eventual',
+      tasks: [
+        { name: 'a', kind: 'decision', children: ['b'], skims: true },
+        { name: 'b', kind: 'stream', children: ['c'] },
+        { name: 'c', kind: 'derived', children: ['d'] },
+        { name: 'd', kind: 'derived' },
+      ],
+    },
+    moves: [call('A2', 'a'), { do: 'invalidate', cache: 0, as: 'A1', target: { task: 'd' } }],
+  },
 }
