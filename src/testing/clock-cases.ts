@@ -171,7 +171,10 @@ export const clockCases: Cases<Authority> = {
         for (const revision of range(20)) {
           await Promise.all([peer.prune(scope, revision), store.mark(scope, ['e1', 'k1'])])
           assert.deepStrictEqual(revisions(await read(store, scope, ['e1'])), [revision + 1])
-          if (revision % 2) await store.prune(scope, revision + 1)
+          if (revision % 2 === 0) continue
+          await store.prune(scope, revision + 1)
+          // Also gives the other reader time to look while the marks are gone.
+          assert.deepStrictEqual(floors(await read(store, scope)), [revision + 1, revision + 1])
         }
       },
       async () => {
