@@ -5,6 +5,7 @@ import { memory } from 'sameworld'
 import { s3 } from 'sameworld/s3'
 import { describe, expect, test } from 'vitest'
 import { realHost } from '../../src/base/host.ts'
+import { deferred } from '../../src/base/maybe.ts'
 import { resolveStore } from '../../src/stores/roles.ts'
 import { collect } from '../promises/world.ts'
 import { needsS3, startS3 } from '../support/servers/s3.ts'
@@ -15,11 +16,11 @@ describe.runIf(needsS3('S3'))('S3', () => {
   const open = (options = {}) => s3({ ...server.options, ...PATIENT, ...options })
 
   /** A proxy in front of the server. `answer` may reply in its place, or edit the request's headers. */
-  async function behind(answer: (headers) => number | undefined) {
+  async function behind(answer: (headers, request, response) => unknown, options = {}) {
     const proxy = createServer(async (request, response) => {
       const body = Buffer.concat(await collect(request))
       const headers = { 'if-none-match': request.headers['if-none-match'] }
-      const status = answer(headers)
+      const status = await answer(headers, request, response)
       if (status) return void response.writeHead(status).end('<html>No</html>')
       const path = request.url.replace(`/${server.options.bucket}`, '')
       const init = {
@@ -32,7 +33,7 @@ describe.runIf(needsS3('S3'))('S3', () => {
     })
     await once(proxy.listen(0, '127.0.0.1'), 'listening')
     await forTest(Promise.resolve({ stop: () => proxy.close().closeAllConnections() }))
-    return open({ endpoint: `http://127.0.0.1:${(proxy.address() as any).port}` })
+    return open({ endpoint: `http://127.0.0.1:${(proxy.address() as any).port}`, ...options })
   }
 
   test('a 403 is never "absent", and shows no credentials', async () => {
@@ -58,6 +59,33 @@ describe.runIf(needsS3('S3'))('S3', () => {
     const refusals = [409, 503]
     expect(await (await behind(() => refusals.shift())).put('s', 'retried', bytes('x'))).toBe(true)
     expect(await open().get('s', 'retried')).toEqual(bytes('x'))
+  })
+
+  test('writes to one name go out in turn, after one check of the server', async () => {
+    const underWay = new Set()
+    const overlaps = []
+    let probes = 0
+    const store = await behind((_, { url }, response) => {
+      if (url.endsWith('probe')) probes++
+      if (underWay.has(url)) overlaps.push(url)
+      underWay.add(url)
+      response.once('finish', () => underWay.delete(url))
+    })
+    const outcomes = await Promise.all(Array.from({ length: 8 }, (_, i) => store.put('s', 'raced', bytes(`${i}`))))
+    expect(outcomes).toEqual([true, ...Array(7).fill(false)])
+    expect(overlaps).toEqual([])
+    expect(probes).toBeLessThanOrEqual(2)
+  })
+
+  test('a write that hangs does not hold up the next for ever', async () => {
+    const hung = deferred<number>()
+    let writes = 0
+    const hangFirst = (_, { url }) => url.endsWith('hung') && writes++ === 0 && hung.promise
+    const store = await behind(hangFirst, { deadline: 1000 })
+    const first = store.put('s', 'hung', bytes('first'))
+    expect(await store.put('s', 'hung', bytes('second'))).toBe(true)
+    hung.resolve(412)
+    expect(await first).toBe(false)
   })
 
   test('a server that ignores conditions is refused', async () => {

@@ -1,9 +1,10 @@
 import { SameworldError } from '../../base/errors.ts'
 import { checkOption } from '../../base/options.ts'
-import { checkFormat, HTTP_DEADLINE, isUrl, type RemoteOptions, remoteOptions } from '../adapter.ts'
+import { checkFormat, HTTP_DEADLINE, isUrl, type RemoteOptions, remoteOptions, untilDone } from '../adapter.ts'
 import { FORMAT_METADATA, objectNames } from '../object-names.ts'
 import { type ArtifactStore, STORE_FORMAT } from '../types.ts'
 import { type BucketConfig, bucketClient, errorCodeOf, refusal, type S3Credentials, textOf } from './bucket.ts'
+import { turnsByKey } from './turns.ts'
 
 export type { S3Credentials }
 
@@ -29,7 +30,7 @@ export function s3(options: S3Options): ArtifactStore {
   ])
   const send = bucketClient(bucketConfig(options, deadline))
   const { keyOf, nameOf } = objectNames(prefix)
-  let keepsFirstWrite = false
+  const inTurn = turnsByKey(deadline)
 
   async function putOnce(key: string, bytes: Uint8Array): Promise<boolean> {
     const reply = await send('PUT', key, { 'if-none-match': '*', [FORMAT_HEADER]: String(STORE_FORMAT) }, bytes)
@@ -38,15 +39,14 @@ export function s3(options: S3Options): ArtifactStore {
   }
 
   /** Some compatible servers ignore the condition, and would let evidence be overwritten. */
-  async function checkConditionalWrites(): Promise<void> {
+  const checkConditionalWrites = untilDone(async () => {
     const probe = () => putOnce(`${prefix}/conditional-write-probe`, Uint8Array.of(0))
     if ((await probe()) && (await probe())) {
       const message =
         'This S3 server ignores If-None-Match, so an artifact could be overwritten. Use one that honours it.'
       throw new SameworldError('unsafe_store', message)
     }
-    keepsFirstWrite = true
-  }
+  })
 
   return {
     name: 's3',
@@ -61,8 +61,9 @@ export function s3(options: S3Options): ArtifactStore {
       return reply.body
     },
     async put(scope, name, bytes) {
-      if (!keepsFirstWrite) await checkConditionalWrites()
-      return putOnce(keyOf(scope, name), bytes)
+      const key = keyOf(scope, name)
+      await checkConditionalWrites()
+      return inTurn(key, () => putOnce(key, bytes))
     },
     async delete(scope, name) {
       const reply = await send('DELETE', keyOf(scope, name))
