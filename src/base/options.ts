@@ -18,7 +18,7 @@ export function checkOption(holds: boolean, option: string, expected: string): a
 }
 
 /** Whether the words differ only in one stretch of two letters at most. */
-function isNearly(a: string, b: string): boolean {
+export function isNearly(a: string, b: string): boolean {
   const shorter = Math.min(a.length, b.length)
   let alike = 0
   while (alike < shorter && a[alike] === b[alike]) alike++

@@ -1,10 +1,13 @@
 import type { Command } from 'commander'
+import type { Whose } from '../admin/viewer.ts'
 import { hasCode, SameworldError } from '../base/errors.ts'
 import { checkOption } from '../base/options.ts'
 import type { Cache } from '../cache.ts'
 import type { InvalidationTarget } from '../engine/invalidate.ts'
 import { type Flags, keyFrom, storeCommand, whoseOf, withCache } from './open.ts'
+import { safeText } from './output/index.ts'
 import { printResult } from './print.ts'
+import { taskWarning } from './unknown-task.ts'
 
 type Given = Flags & { entity?: string[]; task?: string; key?: string; all?: true; force?: true }
 
@@ -29,19 +32,20 @@ function run(flags: Given, { args }: Command): Promise<void> {
     'exactly one of --entity NAME, --task NAME, --key KEY and --all',
   )
   return withCache(flags, async (cache) => {
-    await whoseOf(cache, flags)
+    const whose = await whoseOf(cache, flags)
     const target =
-      key === undefined ? (Object.fromEntries(given) as InvalidationTarget) : await keyed(cache, key, flags)
+      key === undefined ? (Object.fromEntries(given) as InvalidationTarget) : await keyed(cache, whose, key, flags)
     await (tenant === undefined ? cache.admin.invalidate(target) : cache.invalidate({ tenant }, target))
     const what = entity?.join(', ') ?? (all ? 'everything' : Object.entries(target).flat().join(' '))
     const where = tenant === undefined ? 'every tenant and among shared entries' : `tenant ${tenant}`
-    await printResult(flags, { invalidated: target, tenant }, () => [`Invalidated ${what} in ${where}.`])
+    const warning = task === undefined ? undefined : await taskWarning(cache, whose, task)
+    await printResult(flags, { invalidated: target, tenant, warning }, () => [`Invalidated ${what} in ${where}.`])
+    if (warning) process.stderr.write(`Warning: ${safeText(warning.message)}\n`)
   })
 }
 
 /** A key that the store lacks is more likely mistyped than evicted, though a parent could still rest on it. */
-async function keyed(cache: Cache, start: string, flags: Given): Promise<{ key: string }> {
-  const whose = await whoseOf(cache, flags)
+async function keyed(cache: Cache, whose: Whose, start: string, flags: Given): Promise<{ key: string }> {
   const key = await keyFrom(cache, whose, start)
   if (flags.force) return { key }
   await cache.admin.entry(whose, key).catch((error) => {

@@ -167,6 +167,32 @@ it('finds a decision by the start of its key after its entry has gone', async ()
   expect((await run(`lineage ${filled.decision.key.slice(0, 8)}`)).out).toMatch(/^refund.*└─ summarize/s)
 })
 
+it('invalidates a task that the store does not know, and says so', async () => {
+  const { run, json, cwd } = workspace()
+  expect(await run('invalidate --task sumarize')).toEqual({
+    code: 0,
+    out: 'Invalidated task sumarize in every tenant and among shared entries.\n',
+    err: "Warning: No task 'sumarize' is known in this store. Did you mean 'summarize'?\n",
+  })
+  expect((await json('invalidate --task orders.Search')).warning).toMatchObject({ similar: ['search'] })
+  expect((await run('invalidate --task echo --tenant acme')).err).toMatch(/known in tenant acme. `sameworld stats`/)
+  // A task that has never stored anything.
+  expect(await run('invalidate --task flaky')).toMatchObject({ code: 0, err: '' })
+
+  const app = shop({ store: disk(join(cwd, '.sameworld')), masterKey: KEY })
+  await app.rates(acme, 'eur')
+  await app.cache.close()
+  expect((await json('invalidate --task rates --tenant acme')).warning.code).toBe('shared_task')
+
+  // An import brings entries, and no counts.
+  await run('export acme.swx --tenant acme')
+  await run('import acme.swx --dir ci')
+  expect(await json('invalidate --task search --dir ci')).toEqual({ invalidated: { task: 'search' } })
+
+  expect((await json('invalidate --task summarize', {})).warning.code).toBe('task_unchecked')
+  expect((await json(`explain ${filled.summary.key}`)).validity).toBe('invalidated')
+})
+
 it('erases only when told so', async () => {
   const { run, json } = workspace()
   expect(await run('erase acme')).toEqual(oneLine(2, /Add --yes/))
