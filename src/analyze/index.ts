@@ -45,6 +45,7 @@ export async function analyze(
   )
   const total = sizes.includes(0) ? undefined : sizes.reduce((sum, size) => sum + size, 0)
   const files: FileReport[] = []
+  const notes = new Set<string>()
   let done = 0
   let lacksUnit = false
 
@@ -61,6 +62,7 @@ export async function analyze(
     const format = await readRecords({ path, options, names, problems, emit: layouts.take, onRead })
     layouts.end()
     lacksUnit ||= times.lacksUnit
+    for (const note of layouts.records.leftOut.notes) notes.add(note)
     const file = {
       name: problems.file,
       format: [...layouts.seen].join(', ') || format,
@@ -90,12 +92,11 @@ export async function analyze(
     : `${intake.timed === 0 ? 'No' : `Only ${count(intake.timed)} of the`} requests have a time. Name its field with --time.`
   if (!timed && (options.ttl !== undefined || options.lifetimes)) throw refusal(`Lifetimes need times. ${whyUntimed}`)
 
-  const notes = []
-  if (!timed && intake.timed > 0) notes.push(`Lifetimes are not shown. ${whyUntimed}`)
+  if (!timed && intake.timed > 0) notes.add(`Lifetimes are not shown. ${whyUntimed}`)
   if (batches.unmatchedResults > 0) {
-    notes.push(`No request has the custom_id of ${plural(batches.unmatchedResults, 'batch result')}.`)
+    notes.add(`No request has the custom_id of ${plural(batches.unmatchedResults, 'batch result')}.`)
   }
-  return { ...studyCalls(intake, options, timed), files, notes }
+  return { ...studyCalls(intake, options, timed), files, notes: [...notes] }
 }
 
 function whyNothing({ fields, problems }: FileReport, options: Options, [layout]: Layout[]): string {

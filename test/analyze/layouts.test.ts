@@ -36,6 +36,61 @@ describe('what is keyed', () => {
   })
 })
 
+describe('an id inside the request', () => {
+  const calls = (make) => log(times(20, (index) => make(`id-${index}`, `question ${index % 4}`)))
+
+  test.each([
+    ['request', (request_id, text) => ({ request: { model: 'gpt-4o', messages: said(text), request_id } })],
+    ['request as text', (request_id, prompt) => ({ request: JSON.stringify({ prompt, request_id }) })],
+    ['a part of the body', (request_id, query) => ({ body: { query, meta: { request_id } } })],
+    ['input', (request_id, question) => ({ input: { question, request_id } })],
+    ['params', (request_id, prompt) => ({ prompt, params: { top_k: 3, request_id } })],
+  ])('is left out of %s, and the report says so', async (_, make) => {
+    const { distinct, notes, files } = await report(calls(make))
+    expect([distinct, files[0].fields.unused]).toEqual([4, ['request_id']])
+    expect(notes).toEqual([expect.stringMatching(/^Left out .*: request_id\./)])
+  })
+
+  test.each([
+    ['it may be the subject', (orderId, prompt) => ({ request: { prompt, orderId } }), [], 'orderId'],
+    ['no prompt stands beside it', (request_id, city) => ({ request: { city, request_id } }), [], 'request_id'],
+    ['--input names the request', (traceId, q) => ({ request: { q, traceId } }), ['--input', 'request'], 'traceId'],
+  ])('is keyed and pointed out when %s', async (_, make, flags, name) => {
+    const file = calls(make)
+    expect(await report(file, ...flags)).toMatchObject({
+      distinct: 20,
+      notes: [expect.stringMatching(new RegExp(`4 distinct, not 20.*--ignore ${name}\\.$`))],
+    })
+    for (const path of [name, `request.${name}`]) {
+      expect(await report(file, ...flags, '--ignore', path)).toMatchObject({ distinct: 4, notes: [] })
+    }
+  })
+
+  test.each([
+    ['it repeats', (_, request_id) => ({ request: { prompt: 'Sum it up', request_id } }), 4],
+    ['it is in a list', (request_id) => ({ request: { prompt: 'Sum up', documents: [{ request_id }] } }), 20],
+    ['its field is never keyed', (id, text) => ({ request: { messages: said(text), metadata: { id } } }), 4],
+  ])('is not remarked on when %s', async (_, make, distinct) => {
+    expect(await report(calls(make))).toMatchObject({ distinct, notes: [] })
+  })
+
+  test('--ignore takes the outermost field of a name', async () => {
+    const file = calls((id, order) => ({ request: { id, prompt: 'Where is it?', order: { id: order } } }))
+    expect((await report(file, '--ignore', 'id')).distinct).toBe(4)
+  })
+
+  test('--ignore input leaves the field that takes its place', async () => {
+    const file = calls((input, text) => ({ input, text, model: 'gpt-4o' }))
+    expect((await report(file, '--ignore', 'input')).distinct).toBe(4)
+  })
+
+  test('a request too deep to key is still only a broken line', async () => {
+    const deep = `{"request":{"prompt":"a","request_id":1,"x":${'['.repeat(50_000)}${']'.repeat(50_000)}}}`
+    const { requests, files } = await report(write('deep.jsonl', `{"prompt":"a"}\n${deep}\n`))
+    expect([requests, files[0].problems[0].kind]).toEqual([1, 'broken'])
+  })
+})
+
 describe('bodies that were not logged are refused, not counted as hits', () => {
   test.each([
     { messages: '{}', proxy_server_request: '{}' },

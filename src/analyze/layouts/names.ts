@@ -92,8 +92,6 @@ export class FieldNames {
     return field
   }
 
-  isIgnored = (key: string) => this.ignored.size > 0 && this.ignored.has(plainName(key))
-
   /** Whether a column of this name would hold the input. */
   isInput(key: string): boolean {
     const { input } = this.options
@@ -141,7 +139,8 @@ function follow(holder: unknown, path: string): unknown {
 
 const plainNames = new Map<string, string>()
 
-function remembered(name: string): string {
+/** `plainName` for the names of members, of which a log has few. */
+export function plainKey(name: string): string {
   const plain = plainNames.get(name) ?? plainName(name)
   if (plainNames.size < MOST_NAMES) plainNames.set(name, plain)
   return plain
@@ -149,8 +148,8 @@ function remembered(name: string): string {
 
 function member(object: JsonObject, name: string): unknown {
   if (Object.hasOwn(object, name)) return object[name]
-  const wanted = remembered(name)
-  const key = isObject(object) ? Object.keys(object).find((each) => remembered(each) === wanted) : undefined
+  const wanted = plainKey(name)
+  const key = isObject(object) ? Object.keys(object).find((each) => plainKey(each) === wanted) : undefined
   return key === undefined ? undefined : object[key]
 }
 

@@ -3,6 +3,7 @@ import { routeOf } from '../../llm/providers/index.ts'
 import { isObject, type JsonObject, objectOf, textOf } from '../../llm/providers/json.ts'
 import { CHOOSABLE } from '../options.ts'
 import { between, type Call, type Context, labelOf } from './call.ts'
+import { LeftOut } from './left-out.ts'
 import { type Field, type Role, unwrapJson } from './names.ts'
 import { amountOf, type DecimalMark, decimalMarkOf, isNothing } from './numbers.ts'
 import { isPlaceholder } from './placeholders.ts'
@@ -28,6 +29,7 @@ class Found {
 }
 
 export class Records {
+  readonly leftOut: LeftOut
   private readonly context: Context
   private readonly flags
   /** For each role of the record in hand, the rank of the name that its value came from. */
@@ -40,11 +42,13 @@ export class Records {
 
   constructor(context: Context) {
     this.context = context
+    this.leftOut = new LeftOut(context.options, context.names)
     this.flags = CHOOSABLE.filter((flag) => context.options[flag] !== undefined)
   }
 
   /** Learns from the first records what no single one can show. */
-  survey(records: JsonObject[]): void {
+  survey(first: JsonObject[]): void {
+    const records = first.map((record) => this.leftOut.fromRecord(record))
     this.surveying = true
     for (const record of records) {
       const found = this.find(record)
@@ -56,6 +60,7 @@ export class Records {
         .find(Boolean)
     }
     this.surveying = false
+    this.leftOut.survey(records.map((record) => this.inputOf(record, this.find(record))))
   }
 
   fields(): Record<string, string[]> {
@@ -72,7 +77,8 @@ export class Records {
       const list = flagged.has(use) || use === 'vagueInput' ? 'unused' : use
       fields[list] = [...(fields[list] ?? []), key]
     }
-    return fields
+    const { callIds } = this.leftOut
+    return callIds.length === 0 ? fields : { ...fields, unused: [...new Set([...(fields.unused ?? []), ...callIds])] }
   }
 
   get hasSeenAny(): boolean {
@@ -83,7 +89,8 @@ export class Records {
     return this.find(record).inputCount > 0
   }
 
-  read(record: JsonObject, line: number, size: number): void {
+  read(given: JsonObject, line: number, size: number): void {
+    const record = this.leftOut.fromRecord(given)
     const { problems, times } = this.context
     const found = this.find(record)
     const { values } = found
@@ -129,37 +136,39 @@ export class Records {
 
   /** `undefined` if the record has no input field, and `null` if that field is blank. */
   private inputOf(record: JsonObject, found: Found): unknown {
-    const { names, options } = this.context
-    const { values, keyed } = found
-    if (options.input) {
-      const parts = options.input.map((path) => names.at(path, [record]))
-      if (parts.every((part) => part === undefined)) return undefined
-      if (parts.every((part) => isPlaceholder(part))) return null
-      const chosen = options.input[0] === '.' ? this.withoutIgnored(record) : parts.length > 1 ? parts : parts[0]
-      if (found.keyedCount === 0 || options.input[0] === '.') return chosen
-      return { ...keyed, [options.input.join() === 'messages' ? 'messages' : 'chosen']: chosen }
-    }
+    const { input } = this.context.options
+    return input ? this.namedInput(input, record, found) : this.usualInput(found)
+  }
+
+  private namedInput(paths: readonly string[], record: JsonObject, found: Found): unknown {
+    const parts = paths.map((path) => this.leftOut.fromInput(this.context.names.at(path, [record])))
+    if (parts.every((part) => part === undefined)) return undefined
+    if (parts.every((part) => isPlaceholder(part))) return null
+    if (paths[0] === '.') return parts[0]
+    const chosen = parts.length > 1 ? parts : parts[0]
+    if (found.keyedCount === 0) return chosen
+    return { ...this.leftOut.fromEach(found.keyed), [paths.join() === 'messages' ? 'messages' : 'chosen']: chosen }
+  }
+
+  private usualInput(found: Found): unknown {
+    const { values } = found
+    const keyed = this.leftOut.fromEach(found.keyed)
     if (Array.isArray(values.blocks)) return values.blocks.length > 0 ? [values.inputTokens, values.blocks] : null
     const { body } = values
     if (isObject(body) && !isPlaceholder(body) && (found.inputCount === 0 || this.holdsInput(body))) {
-      return this.withoutIgnored(body.model === undefined && keyed.model ? { ...body, model: keyed.model } : body)
+      return this.leftOut.fromInput(body.model === undefined && keyed.model ? { ...body, model: keyed.model } : body)
     }
     if (found.inputCount > 0) {
       if (found.blankInputs === found.inputCount) return null
       return found.keyedCount === 1 && typeof found.lastInput === 'string' ? found.lastInput : keyed
     }
     if (body !== undefined && isPlaceholder(body)) return null
-    const vague = this.takesVague ? (body ?? values.vagueInput) : undefined
+    const vague = this.takesVague ? this.leftOut.fromInput(body ?? values.vagueInput) : undefined
     return vague === undefined || found.keyedCount === 0 ? vague : { ...keyed, input: vague }
   }
 
   private holdsInput(object: JsonObject): boolean {
     return Object.keys(object).some((key) => this.context.names.of(key)?.role === 'input')
-  }
-
-  private withoutIgnored(object: JsonObject): JsonObject {
-    const { names, options } = this.context
-    return options.ignore ? Object.fromEntries(Object.entries(object).filter(([key]) => !names.isIgnored(key))) : object
   }
 
   private amount(value: unknown, line: number, isCount = false): number | undefined {
