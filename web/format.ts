@@ -1,6 +1,7 @@
-import { dollars, UNKNOWN } from '../src/analyze/format.ts'
+import { dollars, UNKNOWN } from '../src/base/figures.ts'
+import { HOUR, MINUTE } from '../src/base/time.ts'
 
-export { count, plural, UNKNOWN } from '../src/analyze/format.ts'
+export { count, plural, UNKNOWN } from '../src/base/figures.ts'
 export { safeText } from '../src/cli/output/text.ts'
 
 const rounded = (value: number, digits: number) => value.toLocaleString('en-US', { maximumFractionDigits: digits })
@@ -26,10 +27,6 @@ function inUnits(amount: number, units: Units): string {
   const [unit, size] = units.findLast(([, each]) => amount >= each) ?? units[0]
   return `${rounded(amount / size, amount < 100 * size ? 1 : 0)}\u00a0${unit}`
 }
-
-export const MINUTE = 60_000
-export const HOUR = 60 * MINUTE
-export const DAY = 24 * HOUR
 
 const TIME_UNITS: Units = [
   ['ms', 1],

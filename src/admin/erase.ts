@@ -1,8 +1,9 @@
+import { DAY } from '../base/time.ts'
 import type { Engine } from '../engine/engine.ts'
 import { Vault } from '../engine/vault.ts'
 import { checkTenant } from '../tenancy/caller.ts'
 import { SYSTEM_SCOPE } from '../tenancy/scope.ts'
-import { batchesOf, DAY_MS, scopeOf } from './walk.ts'
+import { batchesOf, scopeOf } from './walk.ts'
 
 /** In the cache's own scope, `x/<scope>/<time>` tells `gc` where an erasure may have left sealed bytes. */
 export const ERASURE_PREFIX = 'x/'
@@ -37,7 +38,7 @@ export async function finishErasures(engine: Engine): Promise<number> {
   for (const { name, bytes } of notes) {
     const [, scopeId = '', erasedAt] = name.split('/')
     removed += await sweep(engine, scopeId)
-    if (engine.host.now() - Number(erasedAt) > DAY_MS) await authority.swap(SYSTEM_SCOPE.id, name, bytes, undefined)
+    if (engine.host.now() - Number(erasedAt) > DAY) await authority.swap(SYSTEM_SCOPE.id, name, bytes, undefined)
   }
   return removed
 }

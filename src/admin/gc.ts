@@ -1,5 +1,6 @@
 import { hasCode } from '../base/errors.ts'
 import { checkOptions } from '../base/options.ts'
+import { DAY } from '../base/time.ts'
 import { ARTIFACT_PREFIX, type ArtifactRecord, isArtifactRef, keepArtifact, retainedUntil } from '../engine/catalog.ts'
 import type { Engine } from '../engine/engine.ts'
 import { prune } from '../engine/invalidate.ts'
@@ -9,7 +10,7 @@ import type { Vault } from '../engine/vault.ts'
 import { discard, uploadedAt } from '../layers/artifact-parts.ts'
 import { finishErasures } from './erase.ts'
 import { judge, readEntry } from './validity.ts'
-import { counter, DAY_MS, type ProgressOptions, scopesFor, vaultsOf, visitAll } from './walk.ts'
+import { counter, type ProgressOptions, scopesFor, vaultsOf, visitAll } from './walk.ts'
 
 export interface UpkeepOptions extends ProgressOptions {
   /** This tenant alone. */
@@ -153,7 +154,7 @@ async function collectArtifacts({ vault, report, tick }: Job, citedAt: Map<strin
   if (!isCatalogWhole) return
   await visitAll(engine.host, artifacts.list(scope.id, ''), async ({ name }) => {
     tick()
-    const isOld = clock.now - uploadedAt(name) > DAY_MS
+    const isOld = clock.now - uploadedAt(name) > DAY
     if (!isOld || inUse.has(name.slice(0, name.lastIndexOf('-')))) return
     await artifacts.delete(scope.id, name)
     report.orphanedParts++

@@ -14,7 +14,6 @@ export interface ProgressOptions {
   readonly onProgress?: ((done: number) => void) | undefined
 }
 
-export const DAY_MS = 86_400_000
 const AT_ONCE = 64
 const LONGEST_TURN_MS = 20
 

@@ -1,6 +1,6 @@
 import { stat } from 'node:fs/promises'
 import { SameworldError } from '../base/errors.ts'
-import { count, plural } from './format.ts'
+import { count, plural } from '../base/figures.ts'
 import { Intake } from './intake.ts'
 import { Batches } from './layouts/batch.ts'
 import type { Context } from './layouts/call.ts'

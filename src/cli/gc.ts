@@ -1,9 +1,10 @@
 import type { Command } from 'commander'
 import { parseDuration } from '../base/duration.ts'
+import { plural } from '../base/figures.ts'
 import { checkOption } from '../base/options.ts'
 import type { Cache } from '../cache.ts'
 import { checkTenantExists, type Flags, storeCommand, withCache } from './open.ts'
-import { contentsOf, counted, printResult, withProgress } from './print.ts'
+import { contentsOf, printResult, withProgress } from './print.ts'
 
 export function register(program: Command): void {
   storeCommand(program, 'gc', 'free the space of what is expired, invalidated or past retention')
@@ -26,9 +27,9 @@ async function run(flags: Flags & { retention?: number }): Promise<void> {
   const report = await withCache(flags, collect, { retention: () => retention })
   const removed = [
     ...contentsOf(report),
-    counted(report.orphanedParts, 'orphaned part'),
-    counted(report.leftovers, 'leftover of an erasure', 'leftovers of erasures'),
-    counted(report.marks, 'old mark'),
+    plural(report.orphanedParts, 'orphaned part'),
+    plural(report.leftovers, 'leftover of an erasure', 'leftovers of erasures'),
+    plural(report.marks, 'old mark'),
   ].filter((text) => !text.startsWith('0 '))
   await printResult(flags, report, () => [
     removed.length > 0 ? `Removed ${removed.join(', ')}.` : 'There was nothing to remove.',

@@ -2,10 +2,11 @@ import { createReadStream } from 'node:fs'
 import { stat } from 'node:fs/promises'
 import type { Command } from 'commander'
 import { hasCode } from '../base/errors.ts'
+import { plural } from '../base/figures.ts'
 import { checkOption } from '../base/options.ts'
 import { exportKeyOf, type TransferFlags, withExportKeyOptions } from './export.ts'
 import { fileError, openStore, storeCommand, withCache } from './open.ts'
-import { contentsOf, counted, ownerOf, printResult, withProgress } from './print.ts'
+import { contentsOf, ownerOf, printResult, withProgress } from './print.ts'
 
 export function register(program: Command): void {
   const command = storeCommand(program, 'import', 'read an export into a store that lacks its tenant').argument(
@@ -41,7 +42,7 @@ async function run(file: string, flags: TransferFlags): Promise<void> {
   await printResult(flags, report, () => [
     `Imported ${ownerOf(report)}: ${contentsOf(report).join(', ')}.`,
     ...(report.skipped > 0
-      ? [`Left out ${counted(report.skipped, 'record')}: expired, invalidated here, or too large for the store.`]
+      ? [`Left out ${plural(report.skipped, 'record')}: expired, invalidated here, or too large for the store.`]
       : []),
   ])
 }

@@ -1,7 +1,7 @@
 /** Words and layouts that the store's commands share. */
 import { once } from 'node:events'
 import { inspect } from 'node:util'
-import { count } from '../analyze/format.ts'
+import { plural } from '../base/figures.ts'
 import type { Evidence, Owner, VersionLabels } from '../base/provenance.ts'
 import { isArtifactRef } from '../engine/catalog.ts'
 import { boundedJson } from '../value/json.ts'
@@ -44,9 +44,6 @@ export function sizeOf(bytes: number): string {
   return `${Number((bytes / 1000 ** power).toPrecision(3))} ${['B', 'kB', 'MB', 'GB', 'TB'][power]}`
 }
 
-export const counted = (amount: number, one: string, many = `${one}s`) =>
-  `${count(amount)} ${amount === 1 ? one : many}`
-
 export function oneLine(value: unknown, columns: number): string {
   const options = { depth: 4, breakLength: Infinity, compact: true, maxStringLength: columns + 64, maxArrayLength: 20 }
   // Whole hashes, as in an artifact's ref, would fill the line.
@@ -72,9 +69,9 @@ export function evidenceOf(evidence: Evidence): string {
 export function contentsOf(contents: Record<'entries' | 'artifacts' | 'decisions' | 'failures', number>): string[] {
   const { entries, artifacts, decisions, failures } = contents
   return [
-    counted(entries, 'entry', 'entries'),
-    counted(artifacts, 'artifact'),
-    counted(decisions, 'decision'),
-    counted(failures, 'failed run'),
+    plural(entries, 'entry', 'entries'),
+    plural(artifacts, 'artifact'),
+    plural(decisions, 'decision'),
+    plural(failures, 'failed run'),
   ]
 }

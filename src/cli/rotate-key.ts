@@ -1,7 +1,8 @@
 import { type Command, Option } from 'commander'
+import { plural } from '../base/figures.ts'
 import { checkOption } from '../base/options.ts'
 import { checkTenantExists, type Flags, secretFrom, storeCommand, withCache } from './open.ts'
-import { counted, printResult, withProgress } from './print.ts'
+import { printResult, withProgress } from './print.ts'
 
 export function register(program: Command): void {
   storeCommand(program, 'rotate-key', 'change, add or remove the master key, re-encrypting no data')
@@ -24,7 +25,7 @@ async function run(flags: Flags & { newKeyFile?: string; remove?: true }): Promi
     await checkTenantExists(cache, tenant)
     return withProgress('Rotated', (onProgress) => cache.admin.rotateKey({ to, tenant, onProgress }))
   })
-  const keys = counted(report.rotated, 'key')
+  const keys = plural(report.rotated, 'key')
   await printResult(flags, report, () => [
     to === null
       ? `Unwrapped ${keys}. No master key is needed now.`

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import type { EntryDetail } from '../admin/entries.ts'
-import { count, dollars } from '../analyze/format.ts'
+import { count, dollars } from '../base/figures.ts'
 import { type Flags, keyFrom, storeCommand, whoseOf, withCache, withOwnerOptions } from './open.ts'
 import { evidenceOf, field, linesOf, oneLine, printResult, shortKey, sizeOf, timeOf, versionsOf } from './print.ts'
 

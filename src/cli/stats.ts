@@ -1,10 +1,11 @@
 import type { Command } from 'commander'
 import type { Amount, Stats } from '../admin/stats.ts'
-import { count, dollars, percent, UNKNOWN, VERDICTS } from '../analyze/format.ts'
 import { parseDuration } from '../base/duration.ts'
+import { count, dollars, percent, plural, UNKNOWN } from '../base/figures.ts'
+import { VERDICTS } from '../economics/rule.ts'
 import { type Flags, storeCommand, whoseOf, withCache, withOwnerOptions } from './open.ts'
 import { table } from './output/index.ts'
-import { counted, ownerOf, printResult, sizeOf } from './print.ts'
+import { ownerOf, printResult, sizeOf } from './print.ts'
 
 const TENANT = { title: 'tenant', maxWidth: 24 }
 const right = (...titles: string[]) => titles.map((title) => ({ title, align: 'right' as const }))
@@ -36,7 +37,7 @@ function holdingsOf(stats: Stats): string[] {
 }
 
 function sitesOf({ sites, totals }: Stats): string[] {
-  if (sites.length === 0) return ['No calls have been counted.']
+  if (sites.length === 0) return ['No calls have been plural.']
   const busiest = sites.toSorted((a, b) => b.totals.calls - a.totals.calls)
   const reasons = [...new Set(busiest.map((site) => site.assessment.reason))]
   const rows = busiest.map((site) => [
@@ -59,7 +60,7 @@ function sitesOf({ sites, totals }: Stats): string[] {
     '',
     ...reasons.map((reason, index) => `[${index + 1}] ${reason}`),
     '',
-    `${counted(totals.calls, 'call')}: ${dollars(totals.spentUsd)} spent, ${dollars(totals.netSavedUsd)} saved.`,
+    `${plural(totals.calls, 'call')}: ${dollars(totals.spentUsd)} spent, ${dollars(totals.netSavedUsd)} saved.`,
     ...(totals.wouldHit > 0 ? [`In observe mode, hits would have saved ${dollars(totals.wouldSaveUsd)}.`] : []),
     ...(totals.prefixCalls > 0
       ? [`The providers' own prefix caches saved ${dollars(totals.prefixSavedUsd)} besides.`]

@@ -1,10 +1,10 @@
 import type { Command } from 'commander'
 import type { Problem, VerifyReport } from '../admin/verify.ts'
-import { count } from '../analyze/format.ts'
+import { count, plural } from '../base/figures.ts'
 import { EXIT } from './exit.ts'
 import { checkTenantExists, type Flags, storeCommand, withCache } from './open.ts'
 import { table } from './output/index.ts'
-import { counted, printResult, withProgress } from './print.ts'
+import { printResult, withProgress } from './print.ts'
 
 const FAULTS: Record<Problem['fault'], string> = {
   corrupt: 'damaged',
@@ -44,7 +44,7 @@ async function run(flags: Flags): Promise<void> {
 }
 
 function describe({ ok, checked, damaged, problems }: VerifyReport): string[] {
-  if (ok) return [`Checked ${counted(checked, 'record')}, and found no damage.`]
+  if (ok) return [`Checked ${plural(checked, 'record')}, and found no damage.`]
   const rows = problems.map(({ tenant, scope, kind, fault, name }) => [
     tenant ?? `(${scope})`,
     kind,
@@ -54,7 +54,7 @@ function describe({ ok, checked, damaged, problems }: VerifyReport): string[] {
   return [
     ...table([{ title: 'tenant', maxWidth: 34 }, 'kind', 'fault', 'name'], rows).split('\n'),
     '',
-    `Checked ${counted(checked, 'record')}: ${count(damaged)} failed${damaged > rows.length ? `; the first ${count(rows.length)} are listed` : ''}.`,
+    `Checked ${plural(checked, 'record')}: ${count(damaged)} failed${damaged > rows.length ? `; the first ${count(rows.length)} are listed` : ''}.`,
     ...new Set(problems.map(({ kind }) => REMEDIES[kind])),
   ]
 }

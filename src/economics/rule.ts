@@ -20,6 +20,14 @@ export interface Terms {
 }
 
 export type Verdict = 'cache' | 'do_not_cache' | 'not_enough_data'
+
+/** In words. */
+export const VERDICTS: Record<Verdict, string> = {
+  cache: 'cache',
+  do_not_cache: 'do not cache',
+  not_enough_data: 'not enough data',
+}
+
 export type Term = 'hitRate' | 'callCost' | 'staleRate' | 'staleCost' | 'overhead'
 
 /** Plain JSON: `null` stands for a figure that is unknown or has no bound. */

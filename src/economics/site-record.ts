@@ -1,11 +1,12 @@
 /** All that the authority holds of one call site, and how new counts change it. */
 import type { EconomicsEvent } from '../base/economics-events.ts'
 import type { PrefixBreakEvent } from '../base/provider-events.ts'
+import { MINUTE } from '../base/time.ts'
 import type { TaskEconomics } from '../engine/task.ts'
 import { type Counts, hitCounts, sparse, sumCounts } from './counts.ts'
 import { assess, type Terms } from './rule.ts'
 import { type Block, extend, type Fall, RECENT, total } from './trend.ts'
-import { arrange, MINUTE, type StoredWindow } from './windows.ts'
+import { arrange, type StoredWindow } from './windows.ts'
 
 export const SITE_PREFIX = 'm/site/'
 

@@ -3,7 +3,7 @@
  * boundary is tried as the moment of a change (after ADWIN: Bifet and Gavaldà 2007). A rise is what a warming cache
  * does, and is not reported.
  */
-import { DAY, MINUTE } from './windows.ts'
+import { DAY, MINUTE } from '../base/time.ts'
 
 export interface Block {
   /** When it began. */

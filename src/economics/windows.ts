@@ -1,3 +1,4 @@
+import { DAY, HOUR, MINUTE } from '../base/time.ts'
 import { type Counts, sparse, sumCounts } from './counts.ts'
 
 export interface StoredWindow {
@@ -7,9 +8,6 @@ export interface StoredWindow {
   readonly counts: Partial<Counts>
 }
 
-export const MINUTE = 60_000
-const HOUR = 60 * MINUTE
-export const DAY = 24 * HOUR
 export const LONGEST_KEPT = 360 * DAY
 
 /** Windows widen as they age, so a site has about 150 at most. Each span divides the next. */

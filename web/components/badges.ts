@@ -1,7 +1,7 @@
 import type { Validity } from '../../src/admin/validity.ts'
-import { VERDICTS } from '../../src/analyze/format.ts'
 import type { RunStatus } from '../../src/base/provenance.ts'
 import type { Verdict } from '../../src/economics/rule.ts'
+import { VERDICTS } from '../../src/economics/rule.ts'
 import { inWords } from '../format.ts'
 import { badge, type Tone } from './parts.ts'
 

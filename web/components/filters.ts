@@ -1,6 +1,8 @@
 /** Controls that each hold one parameter of the address. */
+
+import { DAY, HOUR } from '../../src/base/time.ts'
 import { type Child, h } from '../dom.ts'
-import { DAY, HOUR, inWords } from '../format.ts'
+import { inWords } from '../format.ts'
 import { changeParams, type Route } from '../route.ts'
 
 const field = (label: string, control: HTMLElement) => h('label', { class: 'field' }, h('span', {}, label), control)

@@ -1,9 +1,9 @@
+import { messageOf } from '../../src/base/errors.ts'
 import type { Target } from '../api.ts'
 import { type Child, fill, form, h } from '../dom.ts'
 import type { Context } from '../view.ts'
 import { openDialog } from './dialog.ts'
 import { button, name } from './parts.ts'
-import { messageOf } from './states.ts'
 
 export interface Reach {
   readonly label: Child

@@ -1,7 +1,7 @@
 /** The rule's terms and verdict for one site, worked out again as s and L are moved. */
-import { VERDICTS } from '../../src/analyze/format.ts'
+
 import type { Interval } from '../../src/economics/intervals.ts'
-import { type Assessment, assess, type Term, type Terms } from '../../src/economics/rule.ts'
+import { type Assessment, assess, type Term, type Terms, VERDICTS } from '../../src/economics/rule.ts'
 import { type Child, fill, h } from '../dom.ts'
 import { elapsed, inWords, money, percent, plural } from '../format.ts'
 import { VERDICT_TONES } from './badges.ts'

@@ -1,4 +1,6 @@
 /** What stands in for content that is on its way, missing, or out of reach. */
+
+import { messageOf } from '../../src/base/errors.ts'
 import { ApiError } from '../api.ts'
 import { type Child, fill, h } from '../dom.ts'
 import { button } from './parts.ts'
@@ -8,8 +10,6 @@ export const skeleton = () =>
 
 export const empty = (title: string, ...advice: Child[]) =>
   h('div', { class: 'empty' }, h('h2', {}, title), h('p', {}, advice))
-
-export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error))
 
 export function failure(error: unknown, retry: () => void): HTMLElement {
   const title = error instanceof ApiError && error.status === 404 ? 'Not found' : 'This could not be loaded'

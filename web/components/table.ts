@@ -1,8 +1,9 @@
+import { messageOf } from '../../src/base/errors.ts'
 import type { Page } from '../../src/gateway/api/pages.ts'
 import { type Child, fill, h } from '../dom.ts'
 import { count } from '../format.ts'
 import { button, muted } from './parts.ts'
-import { loaded, messageOf } from './states.ts'
+import { loaded } from './states.ts'
 
 export interface Column<Row> {
   readonly title: string

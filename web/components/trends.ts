@@ -1,6 +1,8 @@
 /** The hit rate and the money, over time. */
+
+import { DAY, HOUR, MINUTE } from '../../src/base/time.ts'
 import { type Figures, figuresOf, type SiteWindow } from '../../src/economics/sites.ts'
-import { DAY, HOUR, MINUTE, moment, money, percent, plural } from '../format.ts'
+import { moment, money, percent, plural } from '../format.ts'
 import { chart, type Line } from './chart.ts'
 import { card, columns } from './parts.ts'
 import { isUnpriced } from './savings.ts'

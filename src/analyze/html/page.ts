@@ -1,24 +1,13 @@
-import {
-  count,
-  describeFile,
-  dollars,
-  duration,
-  findingsOf,
-  gainsOf,
-  percent,
-  plural,
-  points,
-  reasonOf,
-  UNKNOWN,
-  VERDICTS,
-} from '../format.ts'
+import { count, dollars, duration, percent, plural, points, UNKNOWN } from '../../base/figures.ts'
+import { DAY } from '../../base/time.ts'
+import { VERDICTS } from '../../economics/rule.ts'
+import { describeFile, findingsOf, gainsOf, reasonOf } from '../findings.ts'
 import type { CapacityPoint, Report, Site } from '../report.ts'
 import { html, type Markup } from './markup.ts'
 import { plot, topFor } from './plot.ts'
 import { STYLE } from './style.ts'
 
 const MOST_SITES = 50
-const DAY = 86_400_000
 const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 }).format
 
 /** One page that loads nothing and runs nothing. */

@@ -1,4 +1,4 @@
-import { percent } from '../format.ts'
+import { percent } from '../../base/figures.ts'
 import { html, type Markup } from './markup.ts'
 
 export interface Point {

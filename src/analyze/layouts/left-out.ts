@@ -1,8 +1,9 @@
 // What is taken out of an input before it is keyed: the fields that --ignore names, and ids that name a single call.
+
+import { count, plural } from '../../base/figures.ts'
 import { isObject, type JsonObject } from '../../llm/providers/json.ts'
 import { providerRequest } from '../exchange.ts'
 import { familyOf } from '../fingerprints.ts'
-import { count, plural } from '../format.ts'
 import type { Options } from '../options.ts'
 import { type FieldNames, plainKey, unwrapJson } from './names.ts'
 

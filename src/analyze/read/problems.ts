@@ -1,4 +1,5 @@
 import { SameworldError } from '../../base/errors.ts'
+import { plural } from '../../base/figures.ts'
 import type { Problem, ProblemKind } from '../report.ts'
 
 const LINES_KEPT = 10
@@ -32,8 +33,7 @@ export class Problems {
     return [...this.found].map(([kind, { count, lines }]) => {
       lines.sort((a, b) => a - b)
       const where = `line${lines.length > 1 ? 's' : ''} ${lines.join(', ')}${lines.length === LINES_KEPT ? ', …' : ''}`
-      const records = `${count.toLocaleString('en-US')} record${count > 1 ? 's' : ''}`
-      return { kind, count, lines, message: `${records} ${DESCRIPTIONS[kind]} (${where})` }
+      return { kind, count, lines, message: `${plural(count, 'record')} ${DESCRIPTIONS[kind]} (${where})` }
     })
   }
 

@@ -1,3 +1,4 @@
+import { DAY, HOUR, MINUTE } from '../../base/time.ts'
 import type { Numbers } from '../column.ts'
 import type { Intake } from '../intake.ts'
 import type { Options } from '../options.ts'
@@ -7,7 +8,6 @@ import { bySite, hasOneSite, putInTimeOrder } from './order.ts'
 import { replay } from './replay.ts'
 import { capacityCurve, type Study, studySite } from './site.ts'
 
-const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000]
 const LIFETIMES = [10_000, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 30 * DAY]
 
 export function studyCalls(intake: Intake, options: Options, timed: boolean): Omit<Report, 'files' | 'notes'> {

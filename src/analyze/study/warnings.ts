@@ -1,5 +1,5 @@
+import { percent } from '../../base/figures.ts'
 import { proportion } from '../../economics/index.ts'
-import { percent } from '../format.ts'
 import type { Warning } from '../report.ts'
 import type { Neighbours, Pairs } from './answers.ts'
 

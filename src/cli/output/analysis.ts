@@ -1,18 +1,7 @@
-import {
-  count,
-  describeFile,
-  dollars,
-  duration,
-  findingsOf,
-  gainsOf,
-  percent,
-  plural,
-  points,
-  reasonOf,
-  UNKNOWN,
-  VERDICTS,
-} from '../../analyze/format.ts'
+import { describeFile, findingsOf, gainsOf, reasonOf } from '../../analyze/findings.ts'
 import type { Report, Site } from '../../analyze/report.ts'
+import { count, dollars, duration, percent, plural, points, UNKNOWN } from '../../base/figures.ts'
+import { VERDICTS } from '../../economics/rule.ts'
 import { table } from './table.ts'
 import { safeText } from './text.ts'
 

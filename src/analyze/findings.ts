@@ -1,38 +1,8 @@
-// Figures and findings in words, the same in the terminal and on the page.
-import type { Assessment, Interval, Verdict } from '../economics/index.ts'
+// Findings in words, the same in the terminal and on the page.
+
+import { count, dollars, percent, plural } from '../base/figures.ts'
+import type { Assessment, Interval } from '../economics/index.ts'
 import type { FileReport, PrefixUse, Site } from './report.ts'
-
-export const UNKNOWN = '–'
-
-export const count = (value: number) => Math.round(value).toLocaleString('en-US')
-export const plural = (value: number, noun: string) => `${count(value)} ${noun}${value === 1 ? '' : 's'}`
-export const percent = (share: number) => `${(100 * share).toFixed(2)}%`
-export const points = (share: number) => `+${(100 * share).toFixed(2)}`
-export const range = ({ low, high }: Interval) => `${percent(low)} to ${percent(high)}`
-
-export function dollars(amount: number | null): string {
-  if (amount === null) return UNKNOWN
-  const digits = Math.abs(amount) >= 1 ? { maximumFractionDigits: 2 } : { maximumSignificantDigits: 3 }
-  return amount.toLocaleString('en-US', { style: 'currency', currency: 'USD', ...digits })
-}
-
-const UNITS = [
-  ['d', 86_400_000],
-  ['h', 3_600_000],
-  ['m', 60_000],
-  ['s', 1000],
-] as const
-
-export function duration(milliseconds: number): string {
-  const [unit, size] = UNITS.find(([, each]) => milliseconds > 0 && milliseconds % each === 0) ?? ['ms', 1]
-  return `${milliseconds / size}${unit}`
-}
-
-export const VERDICTS: Record<Verdict, string> = {
-  cache: 'cache',
-  do_not_cache: 'do not cache',
-  not_enough_data: 'not enough data',
-}
 
 /** The rule's reason, and the flag that would settle it. */
 export function reasonOf({ reason, verdict, decidedBy }: Assessment): string {
@@ -43,6 +13,8 @@ export function reasonOf({ reason, verdict, decidedBy }: Assessment): string {
   const flag = verdict === 'not_enough_data' && flags[decidedBy]
   return flag ? `${reason} Give it with ${flag}.` : reason
 }
+
+const range = ({ low, high }: Interval) => `${percent(low)} to ${percent(high)}`
 
 const prefixUse = ({ tokenReuse, saving }: PrefixUse, of = ' of input tokens') =>
   `${percent(tokenReuse)}${of}${saving === null ? '' : ` (${dollars(saving)})`}`
