@@ -1,3 +1,4 @@
+import { VALIDITIES } from '../base/choices.ts'
 import { SameworldError } from '../base/errors.ts'
 import { checkOption, checkOptions } from '../base/options.ts'
 import type { Layer, Provenance } from '../base/provenance.ts'
@@ -42,8 +43,6 @@ export interface Seen extends Stored {
   readonly standing: Standing
   readonly withheld?: true
 }
-
-export const VALIDITIES: readonly Validity[] = ['valid', 'superseded', 'expired', 'invalidated']
 
 async function see(viewer: Viewer, vault: Vault, { entry, size }: Stored): Promise<Seen | undefined> {
   const trail = entry.trail()

@@ -1,4 +1,6 @@
 /** Judges a stored entry from the store alone, so that it works in a process that defines no tasks. */
+
+import type { VALIDITIES } from '../base/choices.ts'
 import type { Provenance } from '../base/provenance.ts'
 import type { Change } from '../base/reasons.ts'
 import { retainedUntil } from '../engine/catalog.ts'
@@ -13,7 +15,7 @@ import type { Unopened } from '../tenancy/seal.ts'
 import type { Viewer } from './viewer.ts'
 
 /** `superseded`: its question was last answered under other versions. A caller with the old ones would still hit. */
-export type Validity = 'valid' | 'superseded' | 'expired' | 'invalidated'
+export type Validity = (typeof VALIDITIES)[number]
 
 export interface Standing {
   readonly validity: Validity

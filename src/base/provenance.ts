@@ -1,5 +1,7 @@
-export type Layer = 'derived' | 'retrieval' | 'decision' | 'stream'
-export type RunStatus = 'complete' | 'partial' | 'failed'
+import type { LAYERS, RUN_STATUSES } from './choices.ts'
+
+export type Layer = (typeof LAYERS)[number]
+export type RunStatus = (typeof RUN_STATUSES)[number]
 
 /** Names stored bytes. It is plain JSON, so it can be an input, part of a value, or a column. */
 export interface ArtifactRef {

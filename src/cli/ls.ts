@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander'
 import type { EntryFilter, EntrySummary } from '../admin/entries.ts'
+import { VALIDITIES } from '../base/choices.ts'
 import { type Listing, printListing } from './listing.ts'
 import { type Flags, storeCommand, whoseOf, withCache, withOwnerOptions } from './open.ts'
 import { oneLine, ownerOf, shortKey, sizeOf, timeOf } from './print.ts'
@@ -20,9 +21,7 @@ const ENTRIES: Listing<EntrySummary> = {
 export function register(program: Command): void {
   withOwnerOptions(storeCommand(program, 'ls', 'list entries'))
     .option('--task <name>', "this task's alone")
-    .addOption(
-      new Option('--validity <state>', 'these alone').choices(['valid', 'superseded', 'expired', 'invalidated']),
-    )
+    .addOption(new Option('--validity <state>', 'these alone').choices(VALIDITIES))
     .option('--limit <count>', 'at most so many', Number)
     .action(run)
 }

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises'
 import { type Command, InvalidArgumentError, Option } from 'commander'
+import { MODES } from '../base/choices.ts'
 import { checkOption } from '../base/options.ts'
 import type { Config } from '../gateway/config.ts'
 import type { Log } from '../gateway/log.ts'
@@ -27,7 +28,7 @@ export function register(program: Command): void {
   const command = program.command('serve').description("cache any client's model calls, behind one base URL")
   withListenOptions(withStoreOptions(command), 4100)
     .option('--upstream <name=url>', 'the origin that /NAME maps to; may be repeated', addUpstream)
-    .addOption(new Option('--mode <mode>', "the cache's mode").choices(['on', 'observe', 'replay', 'off']))
+    .addOption(new Option('--mode <mode>', "the cache's mode").choices(MODES))
     .option('--config <file>', 'a JSON file of upstreams, limits and rules for each route')
     .addHelpText('after', `\nThe operator's token is read from ${OPERATOR_TOKEN}, or else made for the run.`)
     .action(run)

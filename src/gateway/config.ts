@@ -1,5 +1,6 @@
 /** The config file: the gateway's options, with keys named by their environment variables, and the cache's own. */
 import { z } from 'zod'
+import { MODES } from '../base/choices.ts'
 import { SameworldError } from '../base/errors.ts'
 import { checked, duration, type GatewayOptions, settings, upstreamOptions, upstreamsOf } from './options.ts'
 
@@ -9,7 +10,7 @@ const file = settings.extend({
   upstreams: upstreamsOf(upstreamOptions.omit({ key: true }).extend({ keyEnv: z.string().min(1).optional() })).default(
     {},
   ),
-  mode: z.enum(['on', 'observe', 'replay', 'off']).optional(),
+  mode: z.enum(MODES).optional(),
   /** Joins every key. */
   version: z.json().optional(),
   retention: duration.optional(),

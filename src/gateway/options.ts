@@ -5,6 +5,7 @@ import { parseDuration } from '../base/duration.ts'
 import { messageOf, SameworldError } from '../base/errors.ts'
 import type { FetchRules } from '../llm/fetch/options.ts'
 import { parseSize } from '../stores/eviction/budgets.ts'
+import { KEY_HEADERS } from './identity/credentials.ts'
 import type { Log } from './log.ts'
 
 /** `sample`, `varyBy` and the size limit have no meaning for a route, or are the gateway's own. */
@@ -66,7 +67,7 @@ export const upstreamOptions = z.strictObject({
   /** Clients send tokens though no key is held, as for a server that takes none. */
   tokens: z.literal(true).optional(),
   /** The header that carries the key. */
-  keyHeader: z.enum(['authorization', 'x-api-key', 'api-key', 'x-goog-api-key']).optional(),
+  keyHeader: z.enum(KEY_HEADERS).optional(),
   /** Further routes that tokens reach, such as `GET /v1/batches/*`. */
   allow: z
     .array(z.string().regex(/^[A-Z]+ \/[^\s*]*\*?$/, "Give a method and a path, as in 'GET /v1/files/*'"))

@@ -6,15 +6,13 @@ import { inWords } from '../format.ts'
 import { badge, type Tone } from './parts.ts'
 
 export const VERDICT_TONES: Record<Verdict, Tone> = { cache: 'good', do_not_cache: 'bad', not_enough_data: 'plain' }
-export const STATUS_TONES: Record<RunStatus, Tone> = { complete: 'good', partial: 'warn', failed: 'bad' }
+const STATUS_TONES: Record<RunStatus, Tone> = { complete: 'good', partial: 'warn', failed: 'bad' }
 export const VALIDITY_TONES: Record<Validity, Tone> = {
   valid: 'good',
   superseded: 'warn',
   expired: 'plain',
   invalidated: 'bad',
 }
-
-export const LAYERS = ['derived', 'retrieval', 'decision', 'stream']
 
 export const verdictBadge = (verdict: Verdict) => badge(VERDICT_TONES[verdict], inWords(VERDICTS[verdict]))
 export const statusBadge = (status: RunStatus) => badge(STATUS_TONES[status], inWords(status))

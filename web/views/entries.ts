@@ -1,5 +1,6 @@
+import { LAYERS, VALIDITIES } from '../../src/base/choices.ts'
 import type { Entry } from '../api.ts'
-import { LAYERS, VALIDITY_TONES, validityBadge } from '../components/badges.ts'
+import { validityBadge } from '../components/badges.ts'
 import { choiceFilter, filters, textFilter } from '../components/filters.ts'
 import { costOf } from '../components/manifest.ts'
 import { code, name, pageHead, tenantName, time } from '../components/parts.ts'
@@ -36,7 +37,7 @@ export const entries: View = (context) => {
       textFilter(route, 'task', 'Call site', 'Its exact name'),
       textFilter(route, 'key', 'Key', 'Its first characters'),
       choiceFilter(route, 'layer', 'Layer', LAYERS),
-      choiceFilter(route, 'validity', 'Validity', Object.keys(VALIDITY_TONES)),
+      choiceFilter(route, 'validity', 'Validity', VALIDITIES),
     ),
     isPossible
       ? pagedTable('Entries', columns, (cursor) => api.get('entries', { ...scopeOf(route), ...filter, cursor }), none)

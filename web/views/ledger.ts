@@ -1,5 +1,6 @@
+import { LAYERS, RUN_STATUSES } from '../../src/base/choices.ts'
 import type { Run } from '../api.ts'
-import { LAYERS, STATUS_TONES, statusBadge } from '../components/badges.ts'
+import { statusBadge } from '../components/badges.ts'
 import { reasonInWords } from '../components/breakdown.ts'
 import { choiceFilter, filters, textFilter } from '../components/filters.ts'
 import { costOf } from '../components/manifest.ts'
@@ -38,7 +39,7 @@ export const ledger: View = (context) => {
     filters(
       textFilter(route, 'task', 'Call site', 'Its exact name'),
       choiceFilter(route, 'layer', 'Layer', LAYERS),
-      choiceFilter(route, 'status', 'Status', Object.keys(STATUS_TONES)),
+      choiceFilter(route, 'status', 'Status', RUN_STATUSES),
     ),
     pagedTable('Ledger', columns, (cursor) => api.get('ledger', { ...scopeOf(route), ...filter, cursor }), none),
   ]

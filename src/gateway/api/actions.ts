@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { MODES } from '../../base/choices.ts'
 import { Vault } from '../../engine/vault.ts'
 import { Refusal } from '../refusal.ts'
 import { name, operation, queryOf, whoseOf } from './operation.ts'
@@ -13,7 +14,7 @@ const whoAmI = operation({
   reply: z.object({
     role: z.enum(['operator', 'tenant']),
     tenant: z.string().nullable(),
-    mode: z.enum(['on', 'observe', 'replay', 'off']),
+    mode: z.enum(MODES),
     store: z.string(),
     upstreams: z
       .array(z.object({ name: z.string(), provider: z.string(), holdsKey: z.boolean() }))

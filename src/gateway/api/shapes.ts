@@ -1,11 +1,11 @@
 /** What replies hold, for the OpenAPI document. Times are milliseconds since 1970, and money is in US dollars. */
 import { z } from 'zod'
-import { VALIDITIES } from '../../admin/entries.ts'
+import { LAYERS, RUN_STATUSES, VALIDITIES } from '../../base/choices.ts'
 import { figuresOf } from '../../economics/live.ts'
 
 export const key = z.string().regex(/^[0-9a-f]{64}$/)
-export const layer = z.enum(['derived', 'retrieval', 'decision', 'stream'])
-export const status = z.enum(['complete', 'partial', 'failed'])
+export const layer = z.enum(LAYERS)
+export const status = z.enum(RUN_STATUSES)
 export const validity = z.enum(VALIDITIES)
 
 const stored = z

@@ -1,11 +1,11 @@
 import type { HeaderMap } from '../../llm/fetch/types.ts'
 
-const CARRIERS = ['authorization', 'x-api-key', 'api-key', 'x-goog-api-key']
+export const KEY_HEADERS = ['authorization', 'x-api-key', 'api-key', 'x-goog-api-key'] as const
 
 /** Every key or token in a request, once and in order, wherever the SDKs put them. `pairs` are from its query. */
 export function credentialsIn(headers: HeaderMap, pairs: readonly string[]): string[] {
   const found: string[] = []
-  for (const name of CARRIERS) {
+  for (const name of KEY_HEADERS) {
     const value = name === 'authorization' ? headers[name]?.replace(/^bearer( +|$)/i, '') : headers[name]
     if (value) found.push(value)
   }
