@@ -3,7 +3,6 @@ import { type Command, InvalidArgumentError, Option } from 'commander'
 import { MODES } from '../base/choices.ts'
 import { checkOption } from '../base/options.ts'
 import type { Config } from '../gateway/config.ts'
-import type { Log } from '../gateway/log.ts'
 import { endsInVersion, type Upstream } from '../gateway/proxy/upstreams.ts'
 import type { Store } from '../stores/types.ts'
 import {
@@ -17,6 +16,7 @@ import {
   withListenOptions,
 } from './listen.ts'
 import { fileError, openStore, type StoreFlags, withCache, withStoreOptions } from './open.ts'
+import { logTo } from './output/log.ts'
 
 interface ServeFlags extends StoreFlags, ListenFlags {
   readonly upstream?: Readonly<Record<string, string>>
@@ -44,7 +44,7 @@ async function run(flags: ServeFlags): Promise<void> {
   const [{ configOf, upstreamsIn }, { createGateway, proxyOf }, { patientFetch }] = await Promise.all([
     import('../gateway/config.ts'),
     import('../gateway/app.ts'),
-    import('../gateway/node.ts'),
+    import('../gateway/patient-fetch.ts'),
   ])
   const read = configOf(await configText(flags.config), flags.config ?? 'The config')
   const config = { ...read, mode: flags.mode ?? read.mode }
@@ -106,27 +106,4 @@ function lineToPaste(gateway: string, { name, url, provider, takesTokens }: Upst
   const version = provider === 'openai' && !endsInVersion(url) ? '/v1' : ''
   const line = `export ${BASE_URLS[provider]}=${gateway}/${name}${version}`
   return takesTokens ? `${line}  # with a key from: sameworld token create TENANT` : line
-}
-
-const LEVELS = ['info', 'warn', 'error']
-const LOG_DELAY_MS = 20
-const LOG_BACKLOG_BYTES = 8 * 2 ** 20
-
-/** One JSON line for each record, written in batches. A reader that falls far behind loses lines, and is told. */
-function logTo(output: NodeJS.WriteStream, least: string): Log {
-  const levels = LEVELS.slice(LEVELS.indexOf(least))
-  let lines: string[] = []
-  let lost = 0
-  function flush(): void {
-    if (output.writableLength > LOG_BACKLOG_BYTES) lost += lines.length
-    else {
-      if (lost > 0) lines.unshift(JSON.stringify({ time: Date.now(), level: 'warn', event: 'log_lost', count: lost }))
-      output.write(`${lines.join('\n')}\n`)
-      lost = 0
-    }
-    lines = []
-  }
-  return (record) => {
-    if (levels.includes(record.level) && lines.push(JSON.stringify(record)) === 1) setTimeout(flush, LOG_DELAY_MS)
-  }
 }

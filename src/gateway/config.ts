@@ -2,7 +2,8 @@
 import { z } from 'zod'
 import { MODES } from '../base/choices.ts'
 import { SameworldError } from '../base/errors.ts'
-import { checked, duration, type GatewayOptions, settings, upstreamOptions, upstreamsOf } from './options.ts'
+import { checked } from './checked.ts'
+import { duration, type GatewayOptions, settings, upstreamOptions, upstreamsOf } from './options.ts'
 
 const size = z.union([z.number(), z.string()]).optional()
 

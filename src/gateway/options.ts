@@ -2,9 +2,10 @@
 
 import { z } from 'zod'
 import { parseDuration } from '../base/duration.ts'
-import { messageOf, SameworldError } from '../base/errors.ts'
+import { messageOf } from '../base/errors.ts'
 import type { FetchRules } from '../llm/fetch/options.ts'
 import { parseSize } from '../stores/eviction/budgets.ts'
+import { checked } from './checked.ts'
 import { KEY_HEADERS } from './identity/credentials.ts'
 import type { Log } from './log.ts'
 
@@ -128,20 +129,6 @@ export type GatewayOptions = Omit<z.input<typeof options>, 'upstreams'> & {
 export type Settings = z.output<typeof options>
 
 export const settingsOf = (given: GatewayOptions) => checked(options, given, 'createGateway()')
-
-export function checked<Type extends z.ZodType>(
-  type: Type,
-  given: unknown,
-  subject: string,
-  code: 'invalid_option' | 'invalid_config' = 'invalid_option',
-): z.output<Type> {
-  const { data, error } = type.safeParse(given)
-  if (error === undefined) return data
-  const faults = error.issues.slice(0, 3).map(({ path, message }) => {
-    return (path.length > 0 ? `${z.core.toDotPath(path)}: ` : '') + message.replace(/\.$/, '')
-  })
-  throw new SameworldError(code, `${subject}: ${faults.join('. ').slice(0, 600)}.`)
-}
 
 /** `pattern` is a path, or the start of one and `*`. */
 export const fits = (pattern: string, path: string) =>
