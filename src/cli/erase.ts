@@ -3,9 +3,10 @@ import type { Command } from 'commander'
 import { SameworldError } from '../base/errors.ts'
 import { checkOption } from '../base/options.ts'
 import { EXIT } from './exit.ts'
-import { checkTenantExists, type Flags, storeCommand, withCache } from './open.ts'
+import { type Flags, storeCommand, withCache } from './open.ts'
 import { safeText } from './output/index.ts'
 import { printResult } from './print.ts'
+import { checkTenantExists } from './subjects.ts'
 
 export function register(program: Command): void {
   storeCommand(program, 'erase', "destroy a tenant's key and all its data")

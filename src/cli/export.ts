@@ -7,21 +7,10 @@ import type { Contents } from '../admin/transfer/items.ts'
 import { SameworldError } from '../base/errors.ts'
 import { checkOption } from '../base/options.ts'
 import type { Cache } from '../cache.ts'
-import { type Flags, fileError, masterKeyOf, secretFrom, storeCommand, withCache } from './open.ts'
+import { fileError } from './file-error.ts'
+import { storeCommand, withCache } from './open.ts'
 import { contentsOf, ownerOf, printResult, withProgress } from './print.ts'
-
-export type TransferFlags = Flags & { keyFile?: string; unprotected?: true }
-
-export function withExportKeyOptions(command: Command, unprotected: string): Command {
-  return command
-    .option('--key-file <path>', "holds the file's key, in place of SAMEWORLD_EXPORT_KEY (default: the master key)")
-    .addOption(new Option('--unprotected', unprotected).conflicts('keyFile'))
-}
-
-export async function exportKeyOf(flags: TransferFlags): Promise<string | Uint8Array | null> {
-  if (flags.unprotected) return null
-  return (await secretFrom(flags.keyFile, 'SAMEWORLD_EXPORT_KEY')) ?? (await masterKeyOf(flags)) ?? null
-}
+import { exportKeyOf, type TransferFlags, withExportKeyOptions } from './secrets.ts'
 
 export function register(program: Command): void {
   const command = storeCommand(program, 'export', "write a tenant's cache to one file")

@@ -3,8 +3,9 @@ import { parseDuration } from '../base/duration.ts'
 import { plural } from '../base/figures.ts'
 import { checkOption } from '../base/options.ts'
 import type { Cache } from '../cache.ts'
-import { checkTenantExists, type Flags, storeCommand, withCache } from './open.ts'
+import { type Flags, storeCommand, withCache } from './open.ts'
 import { contentsOf, printResult, withProgress } from './print.ts'
+import { checkTenantExists } from './subjects.ts'
 
 export function register(program: Command): void {
   storeCommand(program, 'gc', 'free the space of what is expired, invalidated or past retention')

@@ -4,9 +4,10 @@ import type { Command } from 'commander'
 import { hasCode } from '../base/errors.ts'
 import { plural } from '../base/figures.ts'
 import { checkOption } from '../base/options.ts'
-import { exportKeyOf, type TransferFlags, withExportKeyOptions } from './export.ts'
-import { fileError, openStore, storeCommand, withCache } from './open.ts'
+import { fileError } from './file-error.ts'
+import { openStore, storeCommand, withCache } from './open.ts'
 import { contentsOf, ownerOf, printResult, withProgress } from './print.ts'
+import { exportKeyOf, type TransferFlags, withExportKeyOptions } from './secrets.ts'
 
 export function register(program: Command): void {
   const command = storeCommand(program, 'import', 'read an export into a store that lacks its tenant').argument(

@@ -4,9 +4,10 @@ import { hasCode, SameworldError } from '../base/errors.ts'
 import { checkOption } from '../base/options.ts'
 import type { Cache } from '../cache.ts'
 import type { InvalidationTarget } from '../engine/invalidate.ts'
-import { type Flags, keyFrom, storeCommand, whoseOf, withCache } from './open.ts'
+import { type Flags, storeCommand, withCache } from './open.ts'
 import { safeText } from './output/index.ts'
 import { printResult } from './print.ts'
+import { keyFrom, whoseOf } from './subjects.ts'
 import { taskWarning } from './unknown-task.ts'
 
 type Given = Flags & { entity?: string[]; task?: string; key?: string; all?: true; force?: true }

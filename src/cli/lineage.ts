@@ -5,9 +5,10 @@ import { checkOption } from '../base/options.ts'
 import type { Cache } from '../cache.ts'
 import { isArtifactRef } from '../engine/catalog.ts'
 import { type Listing, printListing } from './listing.ts'
-import { type Flags, keyFrom, storeCommand, whoseOf, withCache, withOwnerOptions } from './open.ts'
+import { type Flags, storeCommand, withCache, withOwnerOptions } from './open.ts'
 import { safeText } from './output/index.ts'
 import { evidenceOf, field, fitted, oneLine, ownerOf, printResult, shortKey, timeOf, versionsOf } from './print.ts'
+import { keyFrom, whoseOf } from './subjects.ts'
 
 const DEPENDENTS: Listing<Dependent> = {
   columns: [

@@ -1,5 +1,5 @@
 import { boundedJson } from '../value/json.ts'
-import { type Column, clip, jsonText, safeText, widthOf } from './output/index.ts'
+import { type Column, clip, jsonText, pad, safeText, widthOf } from './output/index.ts'
 import { fitted, write } from './print.ts'
 
 export interface Listing<T> {
@@ -27,10 +27,7 @@ async function printTable<T>(items: AsyncIterable<T>, { columns, none }: Listing
   const held = [columns.map(({ title }) => title)]
   const widths = columns.map(({ title }) => title.length)
   const lineOf = (cells: string[]) => {
-    const padded = cells.map((cell, index) => {
-      const padding = ' '.repeat((widths[index] ?? 0) - widthOf(cell))
-      return columns[index]?.align === 'right' ? padding + cell : cell + padding
-    })
+    const padded = cells.map((cell, index) => pad(cell, widths[index] ?? 0, columns[index]?.align))
     return `${fitted(padded.join('  ').trimEnd())}\n`
   }
   const take = () => held.splice(0).map(lineOf).join('')

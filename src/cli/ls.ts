@@ -2,8 +2,9 @@ import { type Command, Option } from 'commander'
 import type { EntryFilter, EntrySummary } from '../admin/entries.ts'
 import { VALIDITIES } from '../base/choices.ts'
 import { type Listing, printListing } from './listing.ts'
-import { type Flags, storeCommand, whoseOf, withCache, withOwnerOptions } from './open.ts'
+import { type Flags, storeCommand, withCache, withOwnerOptions } from './open.ts'
 import { oneLine, ownerOf, shortKey, sizeOf, timeOf } from './print.ts'
+import { whoseOf } from './subjects.ts'
 
 const ENTRIES: Listing<EntrySummary> = {
   columns: [

@@ -1,8 +1,10 @@
 import { type Command, Option } from 'commander'
 import { plural } from '../base/figures.ts'
 import { checkOption } from '../base/options.ts'
-import { checkTenantExists, type Flags, secretFrom, storeCommand, withCache } from './open.ts'
+import { type Flags, storeCommand, withCache } from './open.ts'
 import { printResult, withProgress } from './print.ts'
+import { secretFrom } from './secrets.ts'
+import { checkTenantExists } from './subjects.ts'
 
 export function register(program: Command): void {
   storeCommand(program, 'rotate-key', 'change, add or remove the master key, re-encrypting no data')

@@ -5,6 +5,7 @@ import { checkOption } from '../base/options.ts'
 import type { Config } from '../gateway/config.ts'
 import { endsInVersion, type Upstream } from '../gateway/proxy/upstreams.ts'
 import type { Store } from '../stores/types.ts'
+import { fileError } from './file-error.ts'
 import {
   hostsFor,
   type ListenFlags,
@@ -15,7 +16,7 @@ import {
   untilStopped,
   withListenOptions,
 } from './listen.ts'
-import { fileError, openStore, type StoreFlags, withCache, withStoreOptions } from './open.ts'
+import { openStore, type StoreFlags, withCache, withStoreOptions } from './open.ts'
 import { logTo } from './output/log.ts'
 
 interface ServeFlags extends StoreFlags, ListenFlags {

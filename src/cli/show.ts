@@ -1,8 +1,9 @@
 import type { Command } from 'commander'
 import type { EntryDetail } from '../admin/entries.ts'
 import { count, dollars } from '../base/figures.ts'
-import { type Flags, keyFrom, storeCommand, whoseOf, withCache, withOwnerOptions } from './open.ts'
+import { type Flags, storeCommand, withCache, withOwnerOptions } from './open.ts'
 import { evidenceOf, field, linesOf, oneLine, printResult, shortKey, sizeOf, timeOf, versionsOf } from './print.ts'
+import { keyFrom, whoseOf } from './subjects.ts'
 
 export function register(program: Command): void {
   withOwnerOptions(storeCommand(program, 'show', "print an entry's manifest, input and value"))

@@ -3,9 +3,10 @@ import type { Amount, Stats } from '../admin/stats.ts'
 import { parseDuration } from '../base/duration.ts'
 import { count, dollars, percent, plural, UNKNOWN } from '../base/figures.ts'
 import { VERDICTS } from '../economics/rule.ts'
-import { type Flags, storeCommand, whoseOf, withCache, withOwnerOptions } from './open.ts'
+import { type Flags, storeCommand, withCache, withOwnerOptions } from './open.ts'
 import { table } from './output/index.ts'
 import { ownerOf, printResult, sizeOf } from './print.ts'
+import { whoseOf } from './subjects.ts'
 
 const TENANT = { title: 'tenant', maxWidth: 24 }
 const right = (...titles: string[]) => titles.map((title) => ({ title, align: 'right' as const }))

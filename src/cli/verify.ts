@@ -2,9 +2,10 @@ import type { Command } from 'commander'
 import type { Problem, VerifyReport } from '../admin/verify.ts'
 import { count, plural } from '../base/figures.ts'
 import { EXIT } from './exit.ts'
-import { checkTenantExists, type Flags, storeCommand, withCache } from './open.ts'
+import { type Flags, storeCommand, withCache } from './open.ts'
 import { table } from './output/index.ts'
 import { printResult, withProgress } from './print.ts'
+import { checkTenantExists } from './subjects.ts'
 
 const FAULTS: Record<Problem['fault'], string> = {
   corrupt: 'damaged',

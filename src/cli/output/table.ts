@@ -14,11 +14,13 @@ export function table(columns: readonly (string | Column)[], rows: readonly (rea
   const padded = specs.map(({ align, maxWidth = Number.POSITIVE_INFINITY }, index) => {
     const cells = lines.map((line) => clip(safeText(String(line[index] ?? '')), maxWidth))
     const width = cells.reduce((widest, cell) => Math.max(widest, widthOf(cell)), 0)
-    return cells.map((cell) => {
-      const padding = ' '.repeat(width - widthOf(cell))
-      return align === 'right' ? padding + cell : cell + padding
-    })
+    return cells.map((cell) => pad(cell, width, align))
   })
   const lineAt = (row: number) => padded.map((cells) => cells[row]).join('  ')
   return lines.map((_, row) => lineAt(row).trimEnd()).join('\n')
+}
+
+export function pad(cell: string, width: number, align: Column['align']): string {
+  const padding = ' '.repeat(width - widthOf(cell))
+  return align === 'right' ? padding + cell : cell + padding
 }
