@@ -3,7 +3,8 @@ import type { Engine } from '../engine/engine.ts'
 import { Vault } from '../engine/vault.ts'
 import { checkTenant } from '../tenancy/caller.ts'
 import { SYSTEM_SCOPE } from '../tenancy/scope.ts'
-import { batchesOf, scopeOf } from './walk.ts'
+import { scopeOf } from './scopes.ts'
+import { batchesOf } from './walk.ts'
 
 /** In the cache's own scope, `x/<scope>/<time>` tells `gc` where an erasure may have left sealed bytes. */
 export const ERASURE_PREFIX = 'x/'

@@ -1,7 +1,7 @@
 import { hasCode } from '../base/errors.ts'
 import { checkOptions } from '../base/options.ts'
 import { DAY } from '../base/time.ts'
-import { ARTIFACT_PREFIX, type ArtifactRecord, isArtifactRef, keepArtifact, retainedUntil } from '../engine/catalog.ts'
+import { ARTIFACT_PREFIX, type ArtifactRecord, isArtifactRef, keepArtifact } from '../engine/catalog.ts'
 import type { Engine } from '../engine/engine.ts'
 import { prune } from '../engine/invalidate.ts'
 import { DECISION_PREFIX, FAILURE_PREFIX, type LedgerRecord } from '../engine/ledger.ts'
@@ -9,8 +9,9 @@ import { ENTRY_PREFIX, POINTER_PREFIX, type Pointer } from '../engine/shelf.ts'
 import type { Vault } from '../engine/vault.ts'
 import { discard, uploadedAt } from '../layers/artifact-parts.ts'
 import { finishErasures } from './erase.ts'
-import { judge, readEntry } from './validity.ts'
-import { counter, type ProgressOptions, scopesFor, vaultsOf, visitAll } from './walk.ts'
+import { scopesFor, vaultsOf } from './scopes.ts'
+import { isRetained, judge, readEntry } from './validity.ts'
+import { counter, type ProgressOptions, visitAll } from './walk.ts'
 
 export interface UpkeepOptions extends ProgressOptions {
   /** This tenant alone. */
@@ -57,9 +58,6 @@ export async function gc(engine: Engine, options: UpkeepOptions): Promise<GcRepo
   return report
 }
 
-const isKept = (vault: Vault, from: number, until: number | undefined) =>
-  vault.clock.now < retainedUntil(vault, from, until)
-
 async function collectEntries({ vault, report, tick }: Job): Promise<void> {
   const { engine, scope } = vault
   const { entries } = engine.store
@@ -86,7 +84,7 @@ async function collectEntries({ vault, report, tick }: Job): Promise<void> {
   report.entries += await removeUnless(ENTRY_PREFIX, (name) => mayBeServed(vault, name.slice(ENTRY_PREFIX.length)))
   report.failures += await removeUnless(
     FAILURE_PREFIX,
-    holds<LedgerRecord>((record) => isKept(vault, record.producedAt, record.retainedUntil)),
+    holds<LedgerRecord>((record) => isRetained(vault, record.producedAt, record.retainedUntil)),
   )
   await removeUnless(
     POINTER_PREFIX,
@@ -109,7 +107,7 @@ async function collectDecisions({ vault, report, tick }: Job): Promise<Map<strin
   await visitAll(vault.engine.host, vault.list<LedgerRecord>(DECISION_PREFIX), async ({ name, record }) => {
     tick()
     if (typeof record === 'string') return
-    if (isKept(vault, record.producedAt, record.retainedUntil)) {
+    if (isRetained(vault, record.producedAt, record.retainedUntil)) {
       for (const { id } of record.evidence.filter(isArtifactRef)) {
         citedAt.set(id, Math.max(citedAt.get(id) ?? 0, record.producedAt))
       }
@@ -125,7 +123,7 @@ async function collectArtifacts({ vault, report, tick }: Job, citedAt: Map<strin
   const { engine, scope, clock } = vault
   const { artifacts } = engine.store
   if (artifacts === undefined) return
-  const isLive = (record: ArtifactRecord) => isKept(vault, record.keptFrom, record.expiresAt)
+  const isLive = (record: ArtifactRecord) => isRetained(vault, record.keptFrom, record.expiresAt)
   const inUse = new Set<string>()
   let isCatalogWhole = true
   await visitAll(engine.host, vault.list<ArtifactRecord>(ARTIFACT_PREFIX), async ({ name, record }) => {

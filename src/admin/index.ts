@@ -8,13 +8,13 @@ import { type GcReport, gc, type UpkeepOptions } from './gc.ts'
 import { type Inspection, inspection } from './inspection.ts'
 import { listRecords } from './records.ts'
 import { type RotateOptions, rotateKey } from './rotate.ts'
+import { allScopes } from './scopes.ts'
 import type { Stats } from './stats.ts'
 import { exportScope, type TransferOptions } from './transfer/export.ts'
 import { type ImportReport, type ImportSource, importScope } from './transfer/import.ts'
 import type { Contents } from './transfer/items.ts'
 import { type VerifyReport, verify } from './verify.ts'
 import { operatorViewer, type Whose } from './viewer.ts'
-import { allScopes } from './walk.ts'
 
 /** The operator's calls. They reach across tenants and do not ask `authorize`. */
 export interface Admin extends Inspection<Whose> {

@@ -1,7 +1,7 @@
 /** From a result down to the bytes that it rests on, and from an artifact or entity back up. */
 import { SameworldError } from '../base/errors.ts'
 import type { ArtifactRef, Evidence, Provenance } from '../base/provenance.ts'
-import { ARTIFACT_PREFIX, type ArtifactRecord, isArtifactRef, retainedUntil } from '../engine/catalog.ts'
+import { ARTIFACT_PREFIX, type ArtifactRecord, isArtifactRef } from '../engine/catalog.ts'
 import type { Entry, Step } from '../engine/entry.ts'
 import type { LedgerRecord } from '../engine/ledger.ts'
 import type { Vault } from '../engine/vault.ts'
@@ -9,7 +9,7 @@ import { hashValue } from '../key/encode.ts'
 import { isKey } from '../key/manifest.ts'
 import { notFound, type Seen, seenEntries, seenEntry } from './entries.ts'
 import { type SeenRecord, seenRecords } from './records.ts'
-import { readEntry, type Validity } from './validity.ts'
+import { isRetained, readEntry, type Validity } from './validity.ts'
 import { soleField, type Viewer } from './viewer.ts'
 
 export type LineageTarget = { readonly key: string } | { readonly id: string }
@@ -123,7 +123,7 @@ async function inputOf({ vault, top, withheld }: Tree, run: Run): Promise<Pick<L
   const omitted = { input: undefined, inputOmitted: true } as const
   // What a decision rests on is kept for as long as the decision.
   const { producedAt } = (top.provenance.layer === 'decision' ? top : run).provenance
-  if (withheld || vault.clock.now >= retainedUntil(vault, producedAt)) return omitted
+  if (withheld || !isRetained(vault, producedAt)) return omitted
   if (!run.inputOmitted) return { input: run.input }
   const own = await readEntry(vault, run.provenance.key)
   return typeof own === 'object' ? { input: own.entry.trail().input } : omitted
@@ -132,7 +132,7 @@ async function inputOf({ vault, top, withheld }: Tree, run: Run): Promise<Pick<L
 async function isAvailable(vault: Vault, { id }: ArtifactRef): Promise<boolean> {
   const record = await vault.get<ArtifactRecord>(ARTIFACT_PREFIX + id)
   if (typeof record !== 'object' || record.damaged) return false
-  return vault.clock.now < retainedUntil(vault, record.keptFrom, record.expiresAt)
+  return isRetained(vault, record.keptFrom, record.expiresAt)
 }
 
 /** Reads every entry and record in reach: there is no index, which each write would have to pay for. */

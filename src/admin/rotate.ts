@@ -5,7 +5,8 @@ import type { Engine } from '../engine/engine.ts'
 import { KeyWrapper, type MasterKey } from '../tenancy/master-key.ts'
 import type { Scope } from '../tenancy/scope.ts'
 import type { UpkeepOptions } from './gc.ts'
-import { counter, scopesFor, visitAll } from './walk.ts'
+import { scopesFor } from './scopes.ts'
+import { counter, visitAll } from './walk.ts'
 
 /** Both keys default to the cache's `masterKey`, so a cache that holds `[next, old]` needs neither. `null` is no key. */
 export interface RotateOptions extends UpkeepOptions {

@@ -1,10 +1,11 @@
 import { checkOptions } from '../base/options.ts'
 import { type Figures, figuresOf, flushMeter, readSites, type Site, type SiteFilter } from '../economics/live.ts'
-import { ARTIFACT_PREFIX, type ArtifactRecord, retainedUntil } from '../engine/catalog.ts'
+import { ARTIFACT_PREFIX, type ArtifactRecord } from '../engine/catalog.ts'
 import { DECISION_PREFIX, FAILURE_PREFIX, type LedgerRecord } from '../engine/ledger.ts'
 import { ENTRY_PREFIX } from '../engine/shelf.ts'
 import type { Vault } from '../engine/vault.ts'
 import { NO_LABELS } from '../tenancy/authorizer.ts'
+import { isRetained } from './validity.ts'
 import type { Viewer } from './viewer.ts'
 import { batchesOf } from './walk.ts'
 
@@ -47,7 +48,7 @@ export async function statsOf(viewer: Viewer, filter: SiteFilter): Promise<Stats
   const sites: Site[] = []
   for await (const vault of viewer.vaults()) {
     owners.push({ tenant: vault.scope.tenant, ...(await holdingsOf(vault)) })
-    for (const site of await readSites(vault, filter)) if (await viewer.allows(site.task, NO_LABELS)) sites.push(site)
+    sites.push(...(await seenSites(viewer, vault, filter)))
   }
   const total = (kind: keyof Holdings) => owners.reduce((sum, owner) => add(sum, owner[kind]), NOTHING)
   return {
@@ -61,10 +62,16 @@ export async function statsOf(viewer: Viewer, filter: SiteFilter): Promise<Stats
   }
 }
 
+export async function seenSites(viewer: Viewer, vault: Vault, filter: SiteFilter): Promise<Site[]> {
+  const sites: Site[] = []
+  for (const site of await readSites(vault, filter)) if (await viewer.allows(site.task, NO_LABELS)) sites.push(site)
+  return sites
+}
+
 const add = (a: Amount, b: Amount): Amount => ({ count: a.count + b.count, bytes: a.bytes + b.bytes })
 
 async function holdingsOf(vault: Vault): Promise<Holdings> {
-  const { engine, scope, clock } = vault
+  const { engine, scope } = vault
   const listed = (prefix: string) => engine.store.entries.list?.(scope.id, prefix) ?? []
   async function measure<T>(items: AsyncIterable<T> | Iterable<T>, bytesOf: (item: T) => number | false) {
     let amount = NOTHING
@@ -73,16 +80,17 @@ async function holdingsOf(vault: Vault): Promise<Holdings> {
     }
     return amount
   }
-  const isKept = (from: number, until: number | undefined) => clock.now < retainedUntil(vault, from, until)
   return {
     entries: await measure(listed(ENTRY_PREFIX), ({ size }) => size),
     artifacts: await measure(
       vault.list<ArtifactRecord>(ARTIFACT_PREFIX),
-      ({ record }) => typeof record === 'object' && isKept(record.keptFrom, record.expiresAt) && record.ref.size,
+      ({ record }) =>
+        typeof record === 'object' && isRetained(vault, record.keptFrom, record.expiresAt) && record.ref.size,
     ),
     decisions: await measure(
       vault.list<LedgerRecord>(DECISION_PREFIX),
-      ({ record, size }) => typeof record === 'object' && isKept(record.producedAt, record.retainedUntil) && size,
+      ({ record, size }) =>
+        typeof record === 'object' && isRetained(vault, record.producedAt, record.retainedUntil) && size,
     ),
     failures: await measure(listed(FAILURE_PREFIX), ({ size }) => size),
   }

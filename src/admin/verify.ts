@@ -9,7 +9,8 @@ import { Vault } from '../engine/vault.ts'
 import type { Unopened } from '../tenancy/seal.ts'
 import { ERASURE_PREFIX } from './erase.ts'
 import type { UpkeepOptions } from './gc.ts'
-import { counter, scopeIds, scopeOf, tenantScope, visitAll } from './walk.ts'
+import { scopeIds, scopeOf, tenantScope } from './scopes.ts'
+import { counter, visitAll } from './walk.ts'
 
 export interface Problem {
   /** Unset for shared entries, the cache's own records, and a key too damaged to name its tenant. */

@@ -10,7 +10,7 @@ import { ANY_TASK } from '../tenancy/authorizer.ts'
 import type { Caller } from '../tenancy/caller.ts'
 import { type Scope, SHARED_SCOPE, SYSTEM_SCOPE } from '../tenancy/scope.ts'
 import { equal } from '../value/equal.ts'
-import { allScopes, tenantScope, vaultsOf } from './walk.ts'
+import { allScopes, tenantScope, vaultsOf } from './scopes.ts'
 
 /** Whose data the operator means: one tenant's, the shared entries, or all of these. */
 export type Whose = { readonly tenant: string } | { readonly shared: true } | { readonly all: true }

@@ -3,8 +3,6 @@ import type { TaskEconomics } from '../engine/task.ts'
 import { createAuditor } from './auditor.ts'
 import { Meter, type WaitUntil } from './meter.ts'
 
-export type { Counts } from './counts.ts'
-export { termsFrom } from './site-record.ts'
 export { type Figures, figuresOf, readSites, type Site, type SiteFilter, type SiteWindow } from './sites.ts'
 
 const meters = new WeakMap<Engine, Meter>()

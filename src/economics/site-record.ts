@@ -96,18 +96,14 @@ export function addTally(
 
 /** The rule's terms over the site's last week of traffic, with h counted since it last fell. */
 export function termsOf({ windows, trend, economics, updatedAt }: SiteRecord): Terms {
-  const recent = sumCounts(windows.filter(({ first }) => updatedAt - first < RECENT).map(({ counts }) => counts))
-  const { hits, calls } = total(trend)
-  return termsFrom(recent, economics, { hits, calls })
-}
-
-export function termsFrom(counts: Counts, economics: TaskEconomics, hitRate = hitCounts(counts)): Terms {
+  const counts = sumCounts(windows.filter(({ first }) => updatedAt - first < RECENT).map((window) => window.counts))
+  const sinceFall = total(trend)
   const { compared, differed, freshPairs, priced, unpriced } = counts
   const { hits, calls } = hitCounts(counts)
   const freshDiffered = Math.min(counts.freshDiffered, freshPairs)
   const isMeasured = compared >= (economics.staleRate === undefined ? 1 : FEWEST_COMPARISONS)
   const terms = {
-    hitRate,
+    hitRate: { hits: sinceFall.hits, calls: sinceFall.calls },
     // What is saved is the cost of the calls that repeat, which need not be that of the average call.
     callCost: mean(counts.reusedUsd, counts.reusedPriced) ?? mean(counts.answerUsd, priced),
     latency: mean(counts.reusedMs, hits) ?? mean(counts.answerMs, priced + unpriced),

@@ -47,7 +47,7 @@ export interface EntryStore extends Role {
   delete(scope: string, name: string): MaybePromise<void>
   /** Lazily, in any order. */
   list?(scope: string, prefix: string): AsyncIterable<Listed>
-  /** Counts a use that was served from the local tier. Called on every such hit, so it does no I/O. */
+  /** Counts a use that was served from the local tier. Called in bursts, so it does no I/O. */
   touch?(scope: string, name: string): void
   /** Reports entries that this process evicts or deletes. Returns a function that ends the reports. */
   onDrop?(listener: (scope: string, name: string) => void): () => void

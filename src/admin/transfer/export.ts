@@ -1,7 +1,7 @@
 import { Buffer } from 'node:buffer'
 import { SameworldError } from '../../base/errors.ts'
 import { checkOption, checkOptions } from '../../base/options.ts'
-import { ARTIFACT_PREFIX, type ArtifactRecord, retainedUntil } from '../../engine/catalog.ts'
+import { ARTIFACT_PREFIX, type ArtifactRecord } from '../../engine/catalog.ts'
 import type { Engine } from '../../engine/engine.ts'
 import { encodeEntry } from '../../engine/entry.ts'
 import { ledgerRecords } from '../../engine/ledger-query.ts'
@@ -10,7 +10,7 @@ import { Vault } from '../../engine/vault.ts'
 import { corruptArtifact, download } from '../../layers/artifact-parts.ts'
 import type { MasterKey } from '../../tenancy/master-key.ts'
 import { wrapperOf } from '../rotate.ts'
-import { judge, readEntry, readPointer } from '../validity.ts'
+import { isRetained, judge, readEntry, readPointer } from '../validity.ts'
 import { scopeNamed } from '../viewer.ts'
 import { counter, listEntryStore, type ProgressOptions, visit } from '../walk.ts'
 import { writeExport } from './file.ts'
@@ -89,7 +89,7 @@ async function* artifactsOf(vault: Vault): AsyncGenerator<Item> {
   const { artifacts } = vault.engine.store
   for await (const { name, record } of vault.list<ArtifactRecord>(ARTIFACT_PREFIX)) {
     if (record === 'corrupt') throw corruptArtifact(name.slice(ARTIFACT_PREFIX.length))
-    if (record === 'other_key' || vault.clock.now >= retainedUntil(vault, record.keptFrom, record.expiresAt)) continue
+    if (record === 'other_key' || !isRetained(vault, record.keptFrom, record.expiresAt)) continue
     checkOption(artifacts !== undefined, 'store.artifacts', 'set, since this tenant has artifacts')
     yield { kind: 'artifact', record }
     for await (const bytes of download(vault, artifacts, record)) yield { kind: 'part', bytes }

@@ -1,10 +1,9 @@
 import { z } from 'zod'
 import { notFound } from '../../admin/entries.ts'
-import { statsOf } from '../../admin/stats.ts'
+import { seenSites, statsOf } from '../../admin/stats.ts'
 import type { Viewer } from '../../admin/viewer.ts'
-import { figuresOf, flushMeter, readSites, type Site, type SiteFilter, type SiteWindow } from '../../economics/live.ts'
+import { figuresOf, flushMeter, type Site, type SiteFilter, type SiteWindow } from '../../economics/live.ts'
 import { arrange } from '../../economics/windows.ts'
-import { NO_LABELS } from '../../tenancy/authorizer.ts'
 import { Refusal } from '../refusal.ts'
 import { name, operation, queryOf, viewerOf, whoseOf } from './operation.ts'
 import { PAGING, pageOf, position, sliced } from './pages.ts'
@@ -26,9 +25,7 @@ async function sitesOf(viewer: Viewer, filter: SiteFilter): Promise<Site[]> {
   await viewer.admit(filter.task)
   await flushMeter(viewer.engine)
   const sites: Site[] = []
-  for await (const vault of viewer.vaults()) {
-    for (const site of await readSites(vault, filter)) if (await viewer.allows(site.task, NO_LABELS)) sites.push(site)
-  }
+  for await (const vault of viewer.vaults()) sites.push(...(await seenSites(viewer, vault, filter)))
   return sites
 }
 

@@ -1,6 +1,6 @@
 import { Buffer } from 'node:buffer'
 import { LRUCache } from 'lru-cache'
-import { scopeOf } from '../../admin/walk.ts'
+import { scopeOf } from '../../admin/scopes.ts'
 import { andThen, type MaybePromise } from '../../base/maybe.ts'
 import type { Engine } from '../../engine/engine.ts'
 import { erasedError, Vault } from '../../engine/vault.ts'

@@ -1,5 +1,5 @@
 import { createHash, randomBytes, timingSafeEqual } from 'node:crypto'
-import { allScopes, vaultsOf } from '../../admin/walk.ts'
+import { allScopes, vaultsOf } from '../../admin/scopes.ts'
 import { type Duration, optionalDuration } from '../../base/duration.ts'
 import { SameworldError } from '../../base/errors.ts'
 import { checkOption, checkOptions } from '../../base/options.ts'

@@ -1,5 +1,6 @@
 import { Buffer } from 'node:buffer'
 import { AFTER_NAMES, PAGE } from '../adapter.ts'
+import { isExpected } from '../eviction/rules.ts'
 import { type ClockAnswer, sameStamp } from '../read-batch.ts'
 import { MARK_KIND, type Mark, type ScopeSecret, STORE_FORMAT, type Stamp, type StoredRecord } from '../types.ts'
 import type { DurableStorage } from './bindings.ts'
@@ -99,8 +100,7 @@ export function tables({ sql }: DurableStorage) {
       next: Uint8Array | undefined,
       lifetime: number | undefined,
     ): boolean {
-      const held = get(name)
-      if (!readHead() || (held && expected ? Buffer.compare(held, expected) !== 0 : held !== expected)) return false
+      if (!readHead() || !isExpected(get(name), expected)) return false
       rows('DELETE FROM records WHERE name = ?', name)
       if (!next) return true
       const expires = lifetime === undefined ? null : Date.now() + lifetime
