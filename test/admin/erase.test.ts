@@ -125,3 +125,20 @@ it('needs no master key, and stops a listing that is under way', async () => {
   await shop({ store }).cache.admin.erase('acme')
   expect((await all({ [Symbol.asyncIterator]: () => listing })).length).toBeLessThan(64)
 })
+
+it.each([
+  ['invalidate', (admin) => admin.invalidate({ task: 'echo' })],
+  ['erase', (admin) => admin.erase('acme')],
+])('close lets an admin.%s under way finish', async (_, act) => {
+  const dir = scratch()
+  const first = shop({ store: disk(dir) })
+  await first.echo(acme, 'a')
+  await first.cache.close()
+
+  const { cache } = shop({ store: disk(dir) })
+  await Promise.all([act(cache.admin), cache.close()])
+
+  const later = shop({ store: disk(dir) })
+  expect((await later.echo.lookup(acme, 'a')).cache).toBe('miss')
+  await later.cache.close()
+})
