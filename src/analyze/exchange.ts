@@ -2,6 +2,7 @@
 import { createPrices } from '../llm/prices.ts'
 import { type ReadRequest, type Route, readAnswer, readRequest, routeOf, type Usage } from '../llm/providers/index.ts'
 import { isObject, type JsonObject, objectsOf, textOf } from '../llm/providers/json.ts'
+import { providerNamedIn } from '../llm/providers/routes.ts'
 import { answerHash, isEventStream } from './fingerprints.ts'
 import type { Call, Outcome, Receipt } from './layouts/call.ts'
 import { unwrapJson } from './layouts/names.ts'
@@ -66,7 +67,9 @@ export function judge(outcome: Outcome, { route, expected, model }: Receipt) {
   const usage = verdict?.usage ?? usageOf(outcome)
   const priced = model ?? verdict?.model
   const listed =
-    outcome.cost === undefined && usage && priced ? prices.cost(providerOf(priced), bareName(priced), usage) : undefined
+    outcome.cost === undefined && usage && priced
+      ? prices.cost(providerNamedIn(priced), bareName(priced), usage)
+      : undefined
   return {
     failed: outcome.failed === true || hasError || (verdict?.flaw !== undefined && !isAbridged),
     answer: isRedacted(response) ? 0 : answerHash(response),
@@ -87,9 +90,6 @@ function usageOf({ inputTokens, outputTokens = 0 }: Outcome): Usage | undefined 
   if (inputTokens === undefined) return undefined
   return { inputTokens, outputTokens, readTokens: 0, writtenTokens: 0, writtenLongTokens: 0 }
 }
-
-export const providerOf = (model: string) =>
-  model.includes('claude') ? 'anthropic' : model.includes('gemini') ? 'gemini' : 'openai'
 
 /** Proxies put the seller in front: `openai/gpt-4o`. */
 export const bareName = (model: string) => model.slice(model.lastIndexOf('/') + 1)

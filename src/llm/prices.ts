@@ -27,8 +27,15 @@ export interface Prices {
   inputPrice(provider: string, model: string, inputTokens?: number): number | undefined
   /** US dollars for a call. */
   cost(provider: string, model: string, usage: Usage): number | undefined
+  /** By the first of `models` that has a price: a deployment has a name of its own, and a snapshot may be too new. */
+  bill(provider: string, models: readonly (string | undefined)[], usage: Usage): Bill | undefined
+}
+
+export interface Bill {
+  readonly model: string
+  readonly usd: number
   /** The discount on prefix reads less the premium on prefix writes. */
-  prefixSaving(provider: string, model: string, usage: Usage): number | undefined
+  readonly savedUsd: number
 }
 
 export function createPrices(overrides: PriceOverrides = {}): Prices {
@@ -49,17 +56,21 @@ export function createPrices(overrides: PriceOverrides = {}): Prices {
     }
   }
 
+  function bill(provider: string, models: readonly (string | undefined)[], usage: Usage): Bill | undefined {
+    for (const model of models) {
+      const rate = model && rates(provider, model, usage.inputTokens)
+      if (!rate) continue
+      const input = inputCost(rate, usage)
+      return { model, usd: input + usage.outputTokens * rate.output, savedUsd: usage.inputTokens * rate.input - input }
+    }
+    return undefined
+  }
+
   return {
     rates,
+    bill,
     inputPrice: (provider, model, inputTokens) => rates(provider, model, inputTokens)?.input,
-    cost(provider, model, usage) {
-      const rate = rates(provider, model, usage.inputTokens)
-      return rate && inputCost(rate, usage) + usage.outputTokens * rate.output
-    },
-    prefixSaving(provider, model, usage) {
-      const rate = rates(provider, model, usage.inputTokens)
-      return rate && usage.inputTokens * rate.input - inputCost(rate, usage)
-    },
+    cost: (provider, model, usage) => bill(provider, [model], usage)?.usd,
   }
 }
 

@@ -8,7 +8,7 @@ it('prices each token at its own price, with no network', () => {
   const fetch = vi.spyOn(globalThis, 'fetch').mockRejectedValue(new Error('offline'))
   const input = 3000 * 3 + 4000 * 0.3 + 2000 * 3.75 + 1000 * 6
   expect(prices.cost('anthropic', 'claude-sonnet-4-5-20250929', usage)).toBeCloseTo((input + 500 * 15) / 1e6, 12)
-  expect(prices.prefixSaving('anthropic', 'claude-sonnet-4-5', usage)).toBeCloseTo((30_000 - input) / 1e6, 12)
+  expect(prices.bill('anthropic', ['claude-sonnet-4-5'], usage)?.savedUsd).toBeCloseTo((30_000 - input) / 1e6, 12)
   expect(fetch).not.toHaveBeenCalled()
   fetch.mockRestore()
 })

@@ -1,7 +1,8 @@
 import { createPrefixSimulator } from '../../llm/prefix/index.ts'
 import type { ReadRequest } from '../../llm/providers/index.ts'
 import type { JsonObject } from '../../llm/providers/json.ts'
-import { bareName, prices, providerOf } from '../exchange.ts'
+import { providerNamedIn } from '../../llm/providers/routes.ts'
+import { bareName, prices } from '../exchange.ts'
 import type { PrefixSaving, PrefixUse } from '../report.ts'
 import { isHit, type Traffic } from './replay.ts'
 
@@ -43,7 +44,7 @@ export class PromptSample {
         const usage = simulator.send(body, { model, inputTokens, tenant, time: timed ? (calls.time?.[at] ?? 0) : at })
         if (!usage) continue
         requests++
-        const price = prices.inputPrice(providerOf(model), model, usage.inputTokens)
+        const price = prices.inputPrice(providerNamedIn(model), model, usage.inputTokens)
         saving = saving === null || price === undefined ? null : saving + (usage.inputTokens - usage.cost) * price
       }
       const { readTokens, inputTokens } = simulator.total

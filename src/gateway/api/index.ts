@@ -2,7 +2,7 @@
 import { type Context, Hono } from 'hono'
 import { checkOption, checkOptions } from '../../base/options.ts'
 import { type Cache, engineOf } from '../../cache.ts'
-import { textOf } from '../../llm/fetch/question.ts'
+import { bodyText } from '../../llm/fetch/question.ts'
 import { parseJson } from '../../llm/providers/json.ts'
 import { readBody } from '../body.ts'
 import { checkHost, checkSameSite } from '../browsers.ts'
@@ -69,7 +69,7 @@ export function createApi(cache: Cache, options: ApiOptions = {}, proxy?: ProxyL
       const identity = await identify(c)
       if (operation.operatorOnly && identity.role !== 'operator') throw operatorOnly()
       const asked = checked(query, { ...c.req.query(), ...c.req.param() }, 'The query')
-      const given = body && checked(body, parseJson(textOf(await readBody(c.req.raw, limits))), 'The JSON body')
+      const given = body && checked(body, parseJson(bodyText(await readBody(c.req.raw, limits))), 'The JSON body')
       return c.json(await run({ cache, engine, proxy, identity }, asked, given), 200, PRIVATE)
     })
   }

@@ -1,7 +1,7 @@
 /** Requests that bring the client's own provider key, which is then the tenant. */
 import type { Engine } from '../../engine/engine.ts'
 import { NO_NAMES } from '../../engine/marks.ts'
-import { readBody } from '../../llm/fetch/question.ts'
+import { parseBody } from '../../llm/fetch/question.ts'
 import { directivesOf, withoutOurs } from '../../llm/fetch/request-headers.ts'
 import type { Outgoing, Reply } from '../../llm/fetch/types.ts'
 import { SHARED_SCOPE } from '../../tenancy/scope.ts'
@@ -129,7 +129,7 @@ export class OwnKeys {
     claim: Claim,
     clocksBefore: string | undefined,
   ) {
-    const read = readBody(visit.target.url, visit.body, Infinity)
+    const read = parseBody(visit.target.url, visit.body, Infinity)
     // These are never stored or shared, and may act when they are sent.
     if (typeof read === 'string' || read.pass) return isSender
     if (read.route.batch && outgoing.body !== visit.body) return false

@@ -1,5 +1,5 @@
 /** What a token may reach of the account that all tenants share: calls that need nothing stored there. */
-import { textOf } from '../../llm/fetch/question.ts'
+import { bodyText } from '../../llm/fetch/question.ts'
 import { isObject, isSet, type JsonObject, parseJson, without } from '../../llm/providers/json.ts'
 import { fits } from '../options.ts'
 import { Refusal } from '../refusal.ts'
@@ -44,7 +44,7 @@ export function checkRoute(visit: Visit): void {
 export function checkStateless(visit: Visit): void {
   const { upstream, route } = visit.target
   if (upstream.serverState || visit.body === undefined || (route === undefined && isAllowed(visit))) return
-  const body = parseJson(textOf(visit.body))
+  const body = parseJson(bodyText(visit.body))
   if (!isObject(body)) throw new Refusal(400, 'invalid_json', 'The body is not a JSON object.')
   if (!refers(body, 0) && !isStoredPrompt(body) && route?.passReason(without(body, WARMING)) !== 'server_state') return
   throw new Refusal(

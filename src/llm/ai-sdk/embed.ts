@@ -1,13 +1,13 @@
 /** Embeddings are cached for each value, and only the misses reach the model. */
 import { incomplete, type NotFound, unavailable } from '../../base/results.ts'
-import type { Call, LookupOptions } from '../../engine/call.ts'
+import type { LookupOptions } from '../../engine/call.ts'
 import { notFoundError, resultOf } from '../../engine/present.ts'
 import type { Run } from '../../engine/run.ts'
 import type { Task } from '../../engine/task.ts'
 import { builtinTask, payloadOf } from '../../layers/builtin.ts'
 import { lookupEach } from '../../layers/handle.ts'
 import { equal } from '../../value/equal.ts'
-import { ageOf, forwarded, HIT } from '../fetch/replies.ts'
+import { batchStatus } from '../fetch/replies.ts'
 import { noteSnapshot } from '../fetch/snapshots.ts'
 import { objectOf, objectsOf, textOf } from '../providers/json.ts'
 import { checkReached } from './generate.ts'
@@ -98,9 +98,6 @@ async function lookUp(task: Task, exchange: Exchange, input: Input, options: Loo
     usage: Number.isNaN(tokens) ? undefined : { tokens: Math.round(tokens) },
     warnings: shares[0]?.warnings?.length ? structuredClone(shares[0].warnings) : [],
   }
-  const missed = calls.find((call) => call.computed) ?? calls.find((call) => call.status !== 'hit')
-  const hits = calls.filter((call) => call.status === 'hit')
-  const status = missed ? forwarded(missed, 200, hits.length > 0 ? 'partial' : 'miss') : HIT
-  const age = hits.reduce((oldest: number, call: Call) => Math.max(oldest, ageOf(call)), 0)
-  return withTraffic(result, missed?.computed ? exchange.traffic : undefined, status, age)
+  const { status, age, computed } = batchStatus(calls)
+  return withTraffic(result, computed ? exchange.traffic : undefined, status, age)
 }

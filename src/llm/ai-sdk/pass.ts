@@ -1,8 +1,9 @@
 import { bypassed } from '../fetch/replies.ts'
+import { withoutOurs } from '../fetch/request-headers.ts'
 import { goAround } from '../go-around.ts'
 import type { Exchange, Operation } from './site.ts'
 import type { Params, Traffic } from './types.ts'
-import { book, withoutOurs, withTraffic } from './upstream.ts'
+import { book, withTraffic } from './upstream.ts'
 
 /** Takes a call around the cache. `why` is a code. */
 export async function passAround<P extends Params, R extends Traffic>(
@@ -20,7 +21,7 @@ export async function passAround<P extends Params, R extends Traffic>(
     economics,
     signal: params.abortSignal,
   })
-  const sent = { ...params, headers: withoutOurs(params.headers), abortSignal }
+  const sent = { ...params, headers: params.headers && withoutOurs(params.headers), abortSignal }
   const result = await operation.send(exchange, sent, (answer) => book(exchange, answer, caller))
   return withTraffic({ ...result }, { response: result.response }, bypassed(why))
 }

@@ -11,7 +11,7 @@ import { hashValue } from '../../key/encode.ts'
 import { captureKeyed } from '../../key/keyable.ts'
 import { type Members, setMember } from '../../value/kinds.ts'
 import type { Settings } from '../fetch/options.ts'
-import { type Directives, directivesOf, hashHeaders } from '../fetch/request-headers.ts'
+import { type Directives, directivesOf, hashHeaders, isOurs } from '../fetch/request-headers.ts'
 import type { Prices } from '../prices.ts'
 import { Identity } from './identity.ts'
 import { passAround } from './pass.ts'
@@ -183,8 +183,6 @@ function othersOf(params: object): object {
   }
   return others
 }
-
-const isOurs = (header: string) => /^sameworld-/i.test(header)
 
 function areSame(a: Headers, b: Headers): boolean {
   for (const name in a) if (a[name] !== b[name]) return false

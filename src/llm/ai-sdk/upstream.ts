@@ -6,20 +6,24 @@ import { Run } from '../../engine/run.ts'
 import { spend } from '../../layers/builtin.ts'
 import { isDenial, unsent } from '../fetch/record.ts'
 import { ageOf, forwarded, HIT, withStatus } from '../fetch/replies.ts'
+import { withoutOurs } from '../fetch/request-headers.ts'
 import type { HeaderMap } from '../fetch/types.ts'
-import type { Provider, Usage } from '../providers/index.ts'
+import type { Usage } from '../providers/index.ts'
 import { countOf, objectOf } from '../providers/json.ts'
+import { providerNamedIn } from '../providers/routes.ts'
 import type { Exchange, Input } from './site.ts'
 import type { Embedded, Generated, Headers, Params, Traffic } from './types.ts'
-
-export const withoutOurs = (headers: Headers | undefined) =>
-  headers && Object.fromEntries(Object.entries(headers).filter(([name]) => !/^sameworld-/i.test(name)))
 
 /** The parameters as they were keyed. The signal is the computation's, so that one caller's abort ends no other's wait. */
 export function paramsOf<P extends Params>(input: Input, exchange: Exchange, run: Run): P {
   const { providerOptions, params } = exchange
   run.dependsOn(...input.entities)
-  return { ...input.params, providerOptions, headers: withoutOurs(params.headers), abortSignal: run.signal } as P
+  return {
+    ...input.params,
+    providerOptions,
+    headers: params.headers && withoutOurs(params.headers),
+    abortSignal: run.signal,
+  } as P
 }
 
 /** A refusal of the credentials is kept for its own caller. Any other error is thrown on, hidden from the ledger. */
@@ -51,10 +55,9 @@ export async function book(exchange: Exchange, answer: Traffic, callerOrRun: unk
   const usage = usageOf(answer as Generated | Embedded)
   if (usage === undefined) return
   const { prices, sellerAt } = await site.prices()
-  const provider = familyOf(`${model.provider} ${model.modelId}`)
+  const provider = providerNamedIn(`${model.provider} ${model.modelId}`)
   const seller = sellerAt(identity.alias.url) ?? provider
-  const name = [answer.response?.modelId, model.modelId].find((name) => name && prices.rates(seller, name))
-  const usd = name === undefined ? undefined : prices.cost(seller, name, usage)
+  const { model: name, usd, savedUsd } = prices.bill(seller, [answer.response?.modelId, model.modelId], usage) ?? {}
   const trace = Run.frameOf(callerOrRun)?.trace
   // A `cachedFetch` or gateway under the model has counted the spend. Here it is only what a hit will save.
   if (answer.response?.headers?.['cache-status']?.includes('sameworld')) {
@@ -64,13 +67,9 @@ export async function book(exchange: Exchange, answer: Traffic, callerOrRun: unk
   if (usd !== undefined) spend(site.engine, callerOrRun, exchange, usd)
   if ('embeddings' in answer) return
   const { inputTokens, readTokens, writtenTokens } = usage
-  const savedUsd = name === undefined ? undefined : prices.prefixSaving(seller, name, usage)
   const measured = { provider, model: name ?? model.modelId, inputTokens, readTokens, writtenTokens, savedUsd }
   site.engine.events.emit({ type: 'prefix', tenant, task, ...measured })
 }
-
-const familyOf = (names: string): Provider =>
-  /anthropic|claude/i.test(names) ? 'anthropic' : /google|gemini/i.test(names) ? 'gemini' : 'openai'
 
 function usageOf({ usage = {} }: Generated | Embedded): Usage | undefined {
   const { inputTokens, outputTokens, raw } = 'tokens' in usage ? { inputTokens: { total: usage.tokens } } : usage

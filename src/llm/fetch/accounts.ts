@@ -8,7 +8,7 @@ import { pathOf } from '../providers/routes.ts'
 import type { Exchange } from './exchange.ts'
 import type { Settings } from './options.ts'
 import { perEngine } from './per-engine.ts'
-import { textOf } from './question.ts'
+import { bodyText } from './question.ts'
 import type { Body } from './types.ts'
 
 /** One watcher for each set of rule overrides, of which most programs have none. */
@@ -46,16 +46,14 @@ export class Accounts {
     const { tenant, task, read } = exchange
     const { provider, api } = read.route
     const seller = sellerAt(pathOf(read.keyed.url)) ?? provider
-    // An Azure deployment has a name of its own, and a snapshot may be newer than the price list.
-    const priced = [snapshot, read.model].find((name) => name && this.#prices.rates(seller, name))
+    const { usd, savedUsd } = this.#prices.bill(seller, [snapshot, read.model], usage) ?? {}
     if (api !== 'embeddings') {
       const { inputTokens, readTokens, writtenTokens } = usage
-      const savedUsd = priced === undefined ? undefined : this.#prices.prefixSaving(seller, priced, usage)
       const call = { tenant, task, provider, model: read.model ?? snapshot ?? '' }
       this.#engine.events.emit({ type: 'prefix', ...call, inputTokens, readTokens, writtenTokens, savedUsd })
       this.#engine.background.add(this.#diagnose(exchange, usage, seller))
     }
-    return priced === undefined ? undefined : this.#prices.cost(seller, priced, usage)
+    return usd
   }
 
   /** It reads the whole prompt, so it lets the reply go first. */
@@ -68,5 +66,5 @@ export class Accounts {
 
 function prefixCallOf({ tenant, task, read, request, began }: Exchange): PrefixCall {
   const { provider, api } = read.route
-  return { tenant, task, provider, api, model: read.model, body: textOf(request.body as Body), time: began }
+  return { tenant, task, provider, api, model: read.model, body: bodyText(request.body as Body), time: began }
 }

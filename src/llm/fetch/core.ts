@@ -15,7 +15,7 @@ import { Memo } from './memo.ts'
 import { type FetchRules, type Settings, settingsOf } from './options.ts'
 import { pass } from './pass.ts'
 import { perEngine } from './per-engine.ts'
-import { isTooLarge, type Question, questionOf, readBody } from './question.ts'
+import { isTooLarge, parseBody, type Question, questionOf } from './question.ts'
 import type { FetchInput } from './record.ts'
 import { checkAnswered, liveReply, ownReply, storedReply } from './replay.ts'
 import { HIT, refusal } from './replies.ts'
@@ -111,7 +111,7 @@ export class FetchCore implements Site {
     const known = mayBeKnown ? this.#memo.find(tenant, url, body) : undefined
     const route = known?.route ?? (method === 'POST' ? routeOf(url) : undefined)
     const task = directives.task ?? (route ? `${route.provider}.${route.api}` : 'fetch')
-    const read = known ? undefined : route ? readBody(url, body, maxBodyBytes) : 'unknown_route'
+    const read = known ? undefined : route ? parseBody(url, body, maxBodyBytes) : 'unknown_route'
     const exchange = new Exchange(this, request, tenant, task, typeof read === 'string' ? undefined : read)
     if (typeof read === 'string') return { why: read, exchange, isReadable: false }
 

@@ -1,7 +1,7 @@
 /** Embeddings are cached for each input, and only the misses go upstream. */
 import { Buffer } from 'node:buffer'
 import { denied, incomplete, unavailable } from '../../base/results.ts'
-import type { Call, LookupOptions } from '../../engine/call.ts'
+import type { LookupOptions } from '../../engine/call.ts'
 import type { Run } from '../../engine/run.ts'
 import type { Task } from '../../engine/task.ts'
 import { payloadOf } from '../../layers/builtin.ts'
@@ -9,10 +9,10 @@ import { lookupEach } from '../../layers/handle.ts'
 import { readAnswer } from '../providers/index.ts'
 import type { BatchFormat } from '../providers/types.ts'
 import { combine, divide, type Share, withoutIndex } from './embedding-text.ts'
-import { textOf } from './question.ts'
+import { bodyText } from './question.ts'
 import { type FetchInput, isDenial, type Payload, settle, unsent, wholeReply } from './record.ts'
 import { checkAnswered, ownReply } from './replay.ts'
-import { ageOf, forwarded, HIT, ownHeaders, withStatus } from './replies.ts'
+import { batchStatus, ownHeaders, withStatus } from './replies.ts'
 import type { Reply } from './types.ts'
 
 interface Embedding extends Share {
@@ -38,7 +38,7 @@ export async function embedMisses(misses: readonly FetchInput[], run: Run): Prom
     exchange.ownReply = reply
     return (isDenial(reply) ? denied : unavailable)({ source: 'upstream_error' })
   }
-  const text = textOf(reply.body)
+  const text = bodyText(reply.body)
   const verdict = readAnswer(route, text, inputs.length)
   const obstacle = await settle(run, { exchange, question }, verdict)
   const weights = inputs.map((input) => JSON.stringify(input).length)
@@ -80,16 +80,12 @@ export async function embed(
   // Vectors from two snapshots cannot be compared, and a miss may have just shown that the hits are old.
   if (embeddings.some((embedding) => embedding.snapshot !== snapshot)) return undefined
 
-  const missed = calls.find((call) => call.computed) ?? calls.find((call) => call.status !== 'hit')
-  const hits = calls.filter((call) => call.status === 'hit')
-  const upstream = missed?.computed ? exchange.response : undefined
-  const headers = {
-    ...(upstream ? ownHeaders(upstream) : { 'content-type': contentType }),
-    age: String(hits.reduce((oldest: number, call: Call) => Math.max(oldest, ageOf(call)), 0)),
-  }
+  const { status, age, computed } = batchStatus(calls)
+  const upstream = computed ? exchange.response : undefined
+  const headers = { ...(upstream ? ownHeaders(upstream) : { 'content-type': contentType }), age: String(age) }
   return {
     status: 200,
-    headers: withStatus(headers, missed ? forwarded(missed, 200, hits.length > 0 ? 'partial' : 'miss') : HIT),
+    headers: withStatus(headers, status),
     body: Buffer.from(combine(embeddings, question.route.provider === 'openai')),
     upstream,
   }

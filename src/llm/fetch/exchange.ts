@@ -3,7 +3,7 @@ import { type ReadRequest, readRequest, type Verdict } from '../providers/index.
 import type { Accounts } from './accounts.ts'
 import type { Landings } from './landings.ts'
 import type { Settings } from './options.ts'
-import { textOf } from './question.ts'
+import { bodyText } from './question.ts'
 import { withoutOurs } from './request-headers.ts'
 import type { Body, ProviderRequest, Reply } from './types.ts'
 
@@ -40,7 +40,7 @@ export class Exchange {
 
   /** Only for a body known to be readable. One found in the memo is parsed if it misses. */
   get read(): ReadRequest {
-    this.#read ??= readRequest(this.request.url, textOf(this.request.body as Body)) as ReadRequest
+    this.#read ??= readRequest(this.request.url, bodyText(this.request.body as Body)) as ReadRequest
     return this.#read
   }
 

@@ -18,7 +18,7 @@ export interface Question extends Pick<ReadRequest, 'route' | 'model' | 'expecte
   readonly inputs: readonly string[] | undefined
 }
 
-export function readBody(
+export function parseBody(
   url: string,
   body: Body | undefined,
   maxBytes: number,
@@ -26,14 +26,14 @@ export function readBody(
   if (body === undefined) return 'not_json'
   if (isTooLarge(body, maxBytes)) return 'too_large'
   if (typeof body === 'string') return readRequest(url, body)
-  return isUtf8(body) ? readRequest(url, textOf(body)) : 'not_json'
+  return isUtf8(body) ? readRequest(url, bodyText(body)) : 'not_json'
 }
 
 /** A character takes three bytes at most, so most text need not be measured. */
 export const isTooLarge = (body: Body, maxBytes: number) =>
   body.length > maxBytes || (body.length * 3 > maxBytes && Buffer.byteLength(body) > maxBytes)
 
-export const textOf = (body: Body) =>
+export const bodyText = (body: Body) =>
   typeof body === 'string' ? body : Buffer.from(body.buffer, body.byteOffset, body.length).toString()
 
 export function questionOf({ route, model, expected, pass, wantsVariety, lossy, body, keyed }: ReadRequest): Question {

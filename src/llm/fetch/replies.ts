@@ -50,6 +50,17 @@ export function forwarded(call: Call, upstreamStatus: number, forward = 'miss'):
 export const ageOf = (call: Call) =>
   Math.max(0, Math.floor((call.now - (call.served as Entry).provenance.producedAt) / 1000))
 
+/** For one answer made of several lookups. `computed` says whether any of them went upstream for this caller. */
+export function batchStatus(calls: readonly Call[]): { status: string; age: number; computed: boolean } {
+  const missed = calls.find((call) => call.computed) ?? calls.find((call) => call.status !== 'hit')
+  const hits = calls.filter((call) => call.status === 'hit')
+  return {
+    status: missed ? forwarded(missed, 200, hits.length > 0 ? 'partial' : 'miss') : HIT,
+    age: hits.reduce((oldest, call) => Math.max(oldest, ageOf(call)), 0),
+    computed: missed?.computed === true,
+  }
+}
+
 /** A response rather than an exception, which an SDK would retry and then report as a connection error. */
 export function refusal(error: SameworldError, url: string, isOnlyIfCached: boolean): Reply {
   const { code } = error

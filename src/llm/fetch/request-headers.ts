@@ -109,6 +109,8 @@ export function hashHeaders(headers: HeaderMap, { keyed }: Directives, urlCreden
   return sha256(text)
 }
 
-export function withoutOurs(headers: HeaderMap): Record<string, string> {
-  return Object.fromEntries(Object.entries(headers).filter(([name]) => !name.startsWith(OURS)))
+export const isOurs = (header: string) => header.toLowerCase().startsWith(OURS)
+
+export function withoutOurs<Value>(headers: Readonly<Record<string, Value>>): Record<string, Value> {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !isOurs(name)))
 }

@@ -1,7 +1,7 @@
 import { anthropicRoutes } from './anthropic.ts'
 import { geminiRoutes } from './gemini.ts'
 import { openaiRoutes } from './openai.ts'
-import type { Route } from './types.ts'
+import type { Provider, Route } from './types.ts'
 
 const ROUTES = [...openaiRoutes, ...anthropicRoutes, ...geminiRoutes]
 
@@ -12,3 +12,7 @@ export function routeOf(url: string | URL): Route | undefined {
   const path = pathOf(url)
   return ROUTES.find((route) => route.path.test(path))
 }
+
+/** A guess from the names of a model or its client, for where there is no URL. */
+export const providerNamedIn = (names: string): Provider =>
+  /anthropic|claude/i.test(names) ? 'anthropic' : /google|gemini/i.test(names) ? 'gemini' : 'openai'

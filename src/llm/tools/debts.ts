@@ -10,7 +10,7 @@ const RETRY_MS = 1000
 const LANDING_MS = 60_000
 const MOST_OWED = 10_000
 
-const ledgers = new WeakMap<Engine, Debts>()
+const debtsByEngine = new WeakMap<Engine, Debts>()
 
 export class Debts {
   readonly #engine: Engine
@@ -23,8 +23,8 @@ export class Debts {
 
   /** One for each cache, since tools are often wrapped anew for each request. */
   static of(engine: Engine): Debts {
-    const debts = ledgers.get(engine) ?? new Debts(engine)
-    ledgers.set(engine, debts)
+    const debts = debtsByEngine.get(engine) ?? new Debts(engine)
+    debtsByEngine.set(engine, debts)
     return debts
   }
 
