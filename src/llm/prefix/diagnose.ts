@@ -1,9 +1,10 @@
 import { checkOptions } from '../../base/options.ts'
 import { createPrices, type PriceOverrides } from '../prices.ts'
 import { type Divergence, divergenceOf, lostUsdOf, partingOf } from './divergence.ts'
+import { typicalRules } from './models.ts'
 import { type Outline, outlineOf } from './outline.ts'
 import { notARequest, type RequestOptions, readPrompt } from './request.ts'
-import { createRuleBook, type RuleOverrides, typicalRules } from './rules.ts'
+import { createRuleBook, type RuleOverrides } from './rules.ts'
 import { textOfPart } from './text-change.ts'
 
 export interface DiagnoseOptions extends RequestOptions {

@@ -1,6 +1,7 @@
 export type { PrefixCause } from '../../base/provider-events.ts'
 export { definePrompt, type Prompt, type PromptDefinition, type PromptParts, type PromptTool } from './builder.ts'
 export { type DiagnoseOptions, diagnosePrefix, type PrefixDiagnosis } from './diagnose.ts'
+export { prefixRules } from './models.ts'
 export {
   createPrefixPlanner,
   defaultPrefixPlanner,
@@ -12,7 +13,7 @@ export {
   planPrefix,
 } from './planner.ts'
 export type { PrefixUsage } from './provider-cache.ts'
-export { type Lifetime, type PrefixRules, type PromptApi, prefixRules, type RuleOverrides } from './rules.ts'
+export type { Lifetime, PrefixRules, PromptApi, RuleOverrides } from './rules.ts'
 export {
   createPrefixSimulator,
   type HashedPrompt,

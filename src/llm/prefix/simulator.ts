@@ -1,10 +1,11 @@
 import { checkOption, checkOptions } from '../../base/options.ts'
+import { idealRules } from './models.ts'
 import { type Outline, outlineOf, type Point } from './outline.ts'
 import { checkSender, Histories, PLAN_OPTIONS, type PlanOptions } from './planner.ts'
 import { type Placement, type PrefixUsage, ProviderCache, placementOf } from './provider-cache.ts'
 import { readPrompt } from './request.ts'
 import { RollingHash } from './rolling-hash.ts'
-import { type ApiRules, createRuleBook, idealRules, onApi, type RuleOverrides } from './rules.ts'
+import { type ApiRules, createRuleBook, onApi, type RuleOverrides } from './rules.ts'
 
 const STRATEGIES = ['as_sent', 'none', 'automatic', 'planned'] as const
 

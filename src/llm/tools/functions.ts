@@ -4,8 +4,9 @@ import type { Cache } from '../../cache.ts'
 import type { Run } from '../../engine/run.ts'
 import type { Caller } from '../../tenancy/caller.ts'
 import { isObject, type JsonObject, objectOf } from '../providers/json.ts'
+import type { Invocation } from './invocation.ts'
 import { type ReadRule, type Rules, TOOLSET_OPTIONS, type ToolsetOptions, type WriteRule } from './rules.ts'
-import { type Invocation, Toolset } from './toolset.ts'
+import { Toolset } from './toolset.ts'
 
 type Callable = (...args: unknown[]) => unknown
 
