@@ -3,7 +3,7 @@
 import { count, plural } from '../../base/figures.ts'
 import { isObject, type JsonObject } from '../../llm/providers/json.ts'
 import { providerRequest } from '../exchange.ts'
-import { familyOf } from '../fingerprints.ts'
+import { familyOf } from '../family.ts'
 import type { Options } from '../options.ts'
 import { type FieldNames, plainKey, unwrapJson } from './names.ts'
 

@@ -5,7 +5,7 @@ import { jsonDocuments } from './documents.ts'
 import { jsonLines, textLines } from './lines.ts'
 import type { Emit, Problems, Splitter } from './problems.ts'
 import { findHeader, tableRows } from './table.ts'
-import { textOf } from './text.ts'
+import { piecesOf } from './text.ts'
 
 const HEAD_CHARACTERS = 1024 * 1024
 const LINES_TRIED = 40
@@ -36,7 +36,7 @@ export async function readRecords(reading: Reading): Promise<string> {
     chosen[1].push(head)
     return chosen
   }
-  for await (const text of textOf(path, options.encoding ?? 'utf-8', problems, onRead)) {
+  for await (const text of piecesOf(path, options.encoding ?? 'utf-8', problems, onRead)) {
     if (opened) opened[1].push(text)
     else head += text
     if (head.length >= HEAD_CHARACTERS) opened ??= open()

@@ -10,7 +10,7 @@ export const STANDARD_INPUT = '-'
 const CHUNK_BYTES = 64 * 1024
 
 /** A file's text in pieces, unzipped if need be. `onRead` is told of the file's own bytes. */
-export async function* textOf(
+export async function* piecesOf(
   path: string,
   encoding: string,
   problems: Problems,

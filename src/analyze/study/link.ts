@@ -1,6 +1,7 @@
 // Finds for each call the last one before it with the same key. The links take the place of the keys in memory.
+
+import { Bits } from '../bits.ts'
 import { type Columns, STORABLE } from '../calls.ts'
-import { Bits } from '../column.ts'
 import { NONE, type Traffic } from './replay.ts'
 
 /** A longer log is matched in several passes, each over a share of the keys. */

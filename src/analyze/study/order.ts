@@ -1,6 +1,8 @@
 // Rows are moved in place, so that a long log needs no second copy and the studies read straight through.
+
+import { Bits } from '../bits.ts'
 import type { Columns } from '../calls.ts'
-import { Bits, type Numbers } from '../column.ts'
+import type { Numbers } from '../column.ts'
 import { NONE, type Traffic } from './replay.ts'
 
 const RADIX = 1 << 16

@@ -1,6 +1,7 @@
 // Replays calls through an imagined cache. A call is known by its place in order of time.
+
+import { Bits } from '../bits.ts'
 import { type Columns, PASSED_THROUGH, STORABLE } from '../calls.ts'
-import { Bits } from '../column.ts'
 
 export const NONE = -1
 
