@@ -1,3 +1,4 @@
+/** The options that name a store, and the cache over it. */
 import { type Command, Option } from 'commander'
 import type { Cache, CacheOptions } from '../cache.ts'
 import type { Store } from '../stores/types.ts'

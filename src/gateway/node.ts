@@ -1,3 +1,4 @@
+/** Serves a gateway, or any app, on Node. */
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'

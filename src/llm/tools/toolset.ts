@@ -1,3 +1,4 @@
+/** Runs tools by their rules, whatever form they come in. */
 import { isPending } from '../../base/maybe.ts'
 import { Negative } from '../../base/results.ts'
 import { engineOf } from '../../cache.ts'
