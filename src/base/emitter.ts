@@ -1,20 +1,25 @@
 import type { CacheEvent, Listener } from './events.ts'
 
+interface Subscription {
+  readonly listener: Listener
+  readonly isOwn: boolean
+}
+
 export class Emitter {
   /** Replaced, never edited, so that a listener may unsubscribe during an event. */
-  #listeners: readonly { readonly listener: Listener }[] = []
+  #listeners: readonly Subscription[] = []
+  /** Whether anything listens that is not part of the cache. */
+  isHeard = false
   readonly #warned = new Set<string>()
 
   get active(): boolean {
     return this.#listeners.length > 0
   }
 
-  on(listener: Listener): () => void {
-    const subscription = { listener }
-    this.#listeners = [...this.#listeners, subscription]
-    return () => {
-      this.#listeners = this.#listeners.filter((other) => other !== subscription)
-    }
+  on(listener: Listener, isOwn = false): () => void {
+    const subscription = { listener, isOwn }
+    this.#replace([...this.#listeners, subscription])
+    return () => this.#replace(this.#listeners.filter((other) => other !== subscription))
   }
 
   emit(event: CacheEvent): void {
@@ -33,6 +38,11 @@ export class Emitter {
     if (!this.#isFirst(`${code} ${task}`)) return
     console.warn(`sameworld: ${message}`)
     this.emit({ type: 'warning', tenant, task, code, message })
+  }
+
+  #replace(listeners: readonly Subscription[]): void {
+    this.#listeners = listeners
+    this.isHeard = listeners.some(({ isOwn }) => !isOwn)
   }
 
   /** A broken listener must not break the call that it watches. */

@@ -12,7 +12,8 @@ export function attachEconomics(engine: Engine, waitUntil?: WaitUntil): void {
   if (engine.mode === 'off') return
   const meter = new Meter(engine, waitUntil)
   meters.set(engine, meter)
-  const stopCounting = engine.events.on(meter.count)
+  const stopCounting = engine.events.on(meter.count, true)
+  engine.uses.meter = meter.countRepeats
   engine.beforeClose.push(stopCounting, () => meter.close())
   engine.auditor = createAuditor(engine)
 }

@@ -56,8 +56,10 @@ export class Meter {
 
   readonly count = (event: CacheEvent): void => {
     if (event.type === 'lookup') this.#countLookup(event)
-    else if (event.type === 'erase') this.#take(event.tenant)
-    else if (event.type === 'audit') countAudit(this.#tallyOf(event.tenant, event.task).counts, event)
+    else if (event.type === 'erase') {
+      this.#engine.uses.tell()
+      this.#take(event.tenant)
+    } else if (event.type === 'audit') countAudit(this.#tallyOf(event.tenant, event.task).counts, event)
     else if (event.type === 'prefix') countPrefix(this.#tallyOf(event.tenant, event.task).counts, event)
     else if (event.type === 'spend') this.#tallyOf(event.tenant, event.task).counts.spentUsd += event.spentUsd
     else if (event.type === 'refresh') countBackground(this.#tallyOf(ownerOf(event), event.task).counts, event.spentUsd)
@@ -67,6 +69,10 @@ export class Meter {
       const noted = { at: this.#engine.host.now(), cause, path, message, lostTokens, lostUsd }
       tally.prefixBreaks = withBreaks(tally.prefixBreaks, [noted])
     }
+  }
+
+  readonly countRepeats = (event: LookupEvent, times: number): void => {
+    countLookup(this.#tallyOf(ownerOf(event), event.task, true).counts, event, times)
   }
 
   /** Resolves when all that was counted so far has been written, or has failed to be. */
@@ -154,6 +160,8 @@ export class Meter {
   }
 
   #write(mostScopes: number): void {
+    this.#dueAt = Infinity
+    this.#engine.uses.tell()
     const taken: Pending[] = []
     for (const tenant of this.#pending.keys()) {
       if (taken.push(this.#take(tenant) as Pending) === mostScopes) break

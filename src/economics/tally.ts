@@ -4,32 +4,34 @@ import type { LookupEvent } from '../base/events.ts'
 import type { PrefixEvent } from '../base/provider-events.ts'
 import { addReason, type Counts } from './counts.ts'
 
-export function countLookup(counts: Counts, event: LookupEvent): void {
+/** `times` is for hits alone. */
+export function countLookup(counts: Counts, event: LookupEvent, times = 1): void {
   const { cache, durationMs, computeMs, costUsd } = event
-  counts.calls++
+  const usd = (costUsd ?? 0) * times
+  counts.calls += times
   counts.spentUsd += event.spentUsd
-  if (!event.nested) counts.spentMs += durationMs
+  if (!event.nested) counts.spentMs += durationMs * times
   if (cache === 'hit') {
-    counts.hits++
-    counts.hitWaitMs += durationMs
+    counts.hits += times
+    counts.hitWaitMs += durationMs * times
   } else countOtherThanHit(counts, event)
 
   const isAnswer = event.state === 'found' || event.state === 'absent'
   if (!isAnswer || computeMs === undefined) return
-  counts.answerMs += computeMs
-  counts.answerUsd += costUsd ?? 0
-  if (costUsd === undefined) counts.unpriced++
-  else counts.priced++
+  counts.answerMs += computeMs * times
+  counts.answerUsd += usd
+  if (costUsd === undefined) counts.unpriced += times
+  else counts.priced += times
 
   if (event.wouldHit) counts.wouldSaveUsd += event.spentUsd
   else if (cache === 'miss' || cache === 'bypass') return
   else {
-    counts.savedUsd += costUsd ?? 0
-    if (computeMs > durationMs) counts.savedMs += computeMs - durationMs
+    counts.savedUsd += usd
+    if (computeMs > durationMs) counts.savedMs += (computeMs - durationMs) * times
   }
-  counts.reusedMs += computeMs
-  counts.reusedUsd += costUsd ?? 0
-  if (costUsd !== undefined) counts.reusedPriced++
+  counts.reusedMs += computeMs * times
+  counts.reusedUsd += usd
+  if (costUsd !== undefined) counts.reusedPriced += times
 }
 
 function countOtherThanHit(counts: Counts, { cache, reason, changes, wouldHit, durationMs }: LookupEvent): void {

@@ -1,12 +1,14 @@
 import { Cancellation } from '../base/cancellation.ts'
 import { SameworldError } from '../base/errors.ts'
+import type { LookupEvent } from '../base/events.ts'
+import type { MaybePromise } from '../base/maybe.ts'
 import type { BypassReason, Change, Reason } from '../base/reasons.ts'
 import type { CacheStatus, NotFound } from '../base/results.ts'
 import { type Address, addressOf } from '../key/manifest.ts'
 import type { Versions } from '../key/versions.ts'
 import type { Stamp } from '../stores/types.ts'
 import type { Caller } from '../tenancy/caller.ts'
-import { type Scope, SHARED_SCOPE } from '../tenancy/scope.ts'
+import type { Scope } from '../tenancy/scope.ts'
 import type { Batch } from './batch.ts'
 import type { Engine } from './engine.ts'
 import type { Entry } from './entry.ts'
@@ -27,8 +29,18 @@ export interface CallOptions {
   readonly sample?: number | undefined
 }
 
+export const NO_OPTIONS: CallOptions = {}
+
+/** What was done for a call before it reached `lookup`, and is not done twice. */
+export interface Head {
+  readonly asker: Asker
+  /** What `authorize` said, if it was asked. */
+  readonly admitted: MaybePromise<boolean> | undefined
+}
+
 /** What layers and integrations may add to a call. */
 export interface LookupOptions extends CallOptions {
+  readonly head?: Head | undefined
   /** Versions of this call alone. */
   readonly versions?: Readonly<Record<string, unknown>> | undefined
   /** In place of the task's. */
@@ -117,6 +129,9 @@ export class Call implements Asker {
   spentUsd = 0
   inBackground = false
   wouldHit: boolean | undefined
+  /** Whether any step had to wait. */
+  waited = false
+  event: LookupEvent | undefined
   #cancellation: Cancellation | undefined
   #unlink: (() => void)[] | undefined
 
@@ -128,7 +143,7 @@ export class Call implements Asker {
     this.context = context
     this.tenant = tenant
     this.parent = parent
-    this.scope = task.shared === undefined ? engine.scopes.of(tenant) : SHARED_SCOPE
+    this.scope = engine.scopeOf(task, tenant)
     this.strict = task.decision !== undefined || parent?.call.strict === true
     if (parent?.call.scope.id === this.scope.id) this.epoch = parent.call.epoch
   }

@@ -9,7 +9,7 @@ import type { Stamp, Store } from '../stores/types.ts'
 import { type Authorize, Authorizer } from '../tenancy/authorizer.ts'
 import { Keyring } from '../tenancy/keyring.ts'
 import type { MasterKey } from '../tenancy/master-key.ts'
-import { type Scope, Scopes } from '../tenancy/scope.ts'
+import { type Scope, Scopes, SHARED_SCOPE } from '../tenancy/scope.ts'
 import { Background } from './background.ts'
 import { type Call, nextMoment } from './call.ts'
 import type { Entry } from './entry.ts'
@@ -101,6 +101,10 @@ export class Engine {
     this.beforeClose.push(() => this.uses.tell())
     const stopWatching = entries.onDrop?.((_, name) => this.localTier.drop(name))
     if (stopWatching) this.beforeClose.push(stopWatching)
+  }
+
+  scopeOf(task: Task, tenant: string): Scope {
+    return task.shared === undefined ? this.scopes.of(tenant) : SHARED_SCOPE
   }
 
   /** Milliseconds for which the scope's data may be kept. */

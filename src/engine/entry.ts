@@ -3,7 +3,8 @@ import type { Provenance, VersionLabels } from '../base/provenance.ts'
 import type { State } from '../base/results.ts'
 import type { Stamp } from '../stores/types.ts'
 import { decode, encode } from '../value/codec.ts'
-import { copier, freeze } from '../value/copy.ts'
+import { freeze } from '../value/copy.ts'
+import { copier } from '../value/plan.ts'
 
 /** A task that was called under an entry, at any depth. */
 export interface Dependency {

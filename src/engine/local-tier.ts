@@ -1,10 +1,15 @@
 import { hashValue } from '../key/encode.ts'
 import { InputIndex } from '../key/input-index.ts'
 import type { Address } from '../key/manifest.ts'
+import type { Tape } from '../value/tape.ts'
 import type { Entry } from './entry.ts'
+import type { Proof } from './proof.ts'
 
 /** A captured input, with the entries held for it under each set of versions, `varyBy` values and sample. */
 export class KnownInput {
+  tape: Tape | undefined
+  /** Of the latest hit that may be repeated. It goes with its entry. */
+  proof: Proof | undefined
   readonly input: unknown
   readonly size: number
   /** Most inputs have one entry, and then need no map. */
@@ -36,7 +41,12 @@ export class KnownInput {
     else this.#others = (this.#others ?? new Map()).set(resident.variant, resident)
   }
 
+  prove(proof: Proof): void {
+    if (this.resident(proof.resident.variant) === proof.resident) this.proof = proof
+  }
+
   remove(resident: Resident): void {
+    if (this.proof?.resident === resident) this.proof = undefined
     if (this.#first === resident) this.#first = undefined
     else this.#others?.delete(resident.variant)
   }
@@ -66,8 +76,8 @@ interface ScopeResidents {
   readonly names: Set<string>
 }
 
-/** Maps, index nodes and names. */
-const RESIDENT_OVERHEAD = 900
+/** Maps, index nodes, names and a proof. */
+const RESIDENT_OVERHEAD = 1200
 const LONGEST_REST = 64
 
 const sizeOf = ({ entry, known }: Pick<Resident, 'entry' | 'known'>) => entry.size + known.size + RESIDENT_OVERHEAD

@@ -28,7 +28,7 @@ export async function lookup<T>(
   present: (call: Call) => T,
 ): Promise<T> {
   const beganAt = engine.host.elapsed()
-  const call = new Call(engine, task, askerOf(engine, callerOrRun), options)
+  const call = new Call(engine, task, options.head?.asker ?? askerOf(engine, callerOrRun), options)
   if (call.parent) call.parent.trace.unsettled++
   engine.background.enter()
   try {
@@ -38,7 +38,9 @@ export async function lookup<T>(
     // The steps come round again only for a decision whose world changed while it was being made.
     for (let index = 0; call.status === undefined; index = (index + 1) % STEPS.length) {
       const pending = (STEPS[index] as Step)(call)
-      if (pending) await (options.signal ? call.cancellation.race(pending) : pending)
+      if (pending === undefined) continue
+      call.waited = true
+      await (options.signal ? call.cancellation.race(pending) : pending)
     }
   } catch (error) {
     call.status = call.served = undefined
@@ -51,7 +53,7 @@ export async function lookup<T>(
 }
 
 function admit(call: Call): Promise<void> | undefined {
-  const allowed = call.engine.authorizer.allows(call.caller, call.task.name, 'read')
+  const allowed = call.options.head?.admitted ?? call.engine.authorizer.allows(call.caller, call.task.name, 'read')
   if (allowed === true && !call.options.refresh) return undefined
   return admitLater(call, allowed)
 }

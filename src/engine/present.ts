@@ -2,9 +2,24 @@
 import { SameworldError } from '../base/errors.ts'
 import type { Reason } from '../base/reasons.ts'
 import type { NotFound, Result } from '../base/results.ts'
-import type { Call, Refusal } from './call.ts'
+import { type Call, NO_CHANGES, type Refusal } from './call.ts'
+import type { Entry } from './entry.ts'
 
-export function resultOf(call: Call): Result<unknown> {
+type Finished = Pick<Call, 'served' | 'status' | 'reason' | 'key' | 'outcome' | 'changes' | 'refusal'>
+
+export function hitOf(served: Entry, key: string): Result<unknown> {
+  return resultOf({
+    served,
+    status: 'hit',
+    reason: undefined,
+    key,
+    outcome: undefined,
+    changes: NO_CHANGES,
+    refusal: undefined,
+  })
+}
+
+export function resultOf(call: Finished): Result<unknown> {
   const { served, reason, key } = call
   if (served?.state === 'error') throw served.value
   const cache = call.status as Result<unknown>['cache']

@@ -24,7 +24,7 @@ function isUnderBackground({ parent }: Call): boolean {
 function reportLookup(call: Call, beganAt: number): void {
   const { engine, task, served, outcome } = call
   const provenance = (served ?? outcome?.entry)?.provenance
-  engine.events.emit({
+  call.event = {
     type: 'lookup',
     tenant: call.tenant,
     task: task.name,
@@ -40,7 +40,8 @@ function reportLookup(call: Call, beganAt: number): void {
     costUsd: provenance?.cost?.usd,
     spentUsd: call.spentUsd,
     wouldHit: call.wouldHit,
-  })
+  }
+  engine.events.emit(call.event)
 }
 
 function informParent(call: Call, trace: Trace): void {

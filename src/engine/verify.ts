@@ -48,10 +48,12 @@ function conclude(call: Call, changes: readonly Change[]): void {
   if (entry !== call.resident?.entry) call.engine.localTier.put(placeOf(call), entry)
 }
 
+/** Whether only the clock and its age can end an entry. */
+export const standsAlone = (entry: Entry) => entry.dependencies.length === 0 && entry.provenance.access.length === 0
+
 function changesSince(call: Call, entry: Entry): MaybePromise<readonly Change[]> {
   const marked = markChanges(call, entry)
-  const standsAlone = entry.dependencies.length === 0 && entry.provenance.access.length === 0
-  if (standsAlone && !isPending(marked)) return marked.length > 0 ? marked : ageChanges(call, entry)
+  if (standsAlone(entry) && !isPending(marked)) return marked.length > 0 ? marked : ageChanges(call, entry)
   return andThen(marked, (changes) =>
     andThen(basisChanges(call, entry.provenance.access, entry.dependencies), (basis) => {
       // An entry that the caller may not read is not there, so its history stays unknown too.
@@ -165,8 +167,13 @@ function all<T>(values: MaybePromise<T>[]): MaybePromise<T[]> {
   return values.some(isPending) ? Promise.all(values) : (values as T[])
 }
 
-/** Today's limits count too, so that shortening a lifetime takes effect on what is already stored. */
 function ageChanges(call: Call, entry: Entry): readonly Change[] {
+  const endsAt = endOf(call, entry)
+  return call.now < endsAt ? NO_CHANGES : [expiredAt(endsAt)]
+}
+
+/** Today's limits count too, so that shortening a lifetime takes effect on what is already stored. */
+export function endOf(call: Call, entry: Entry): number {
   const { engine, task } = call
   const { producedAt, expiresAt } = entry.provenance
   const lifetime = entry.state === 'absent' ? task.absentFor : call.ttl
@@ -175,7 +182,7 @@ function ageChanges(call: Call, entry: Entry): readonly Change[] {
   for (const nested of entry.dependencies) {
     if (nested.declared) endsAt = Math.min(endsAt, nested.producedAt + (engine.tasks.get(nested.task)?.ttl ?? Infinity))
   }
-  return call.now < endsAt ? NO_CHANGES : [expiredAt(endsAt)]
+  return endsAt
 }
 
 function mayServeStale(call: Call, entry: Entry, { reason, at }: Change): boolean {

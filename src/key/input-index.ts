@@ -8,26 +8,11 @@ interface Indexed {
   /** Captured, and never changed while it is in the index. */
   readonly input: unknown
   readonly inputHash: string
+  /** The index makes it at the first hit, since many items never have one. */
+  tape?: Tape | undefined
 }
 
-type Node<T extends Indexed> = Branch<T> | Leaf<T>
-
-class Leaf<T extends Indexed> {
-  readonly item: T
-  /** Made at the first hit, since many items never have one. */
-  private tape: Tape | undefined
-
-  constructor(item: T) {
-    this.item = item
-  }
-
-  holds(candidate: unknown): boolean {
-    if (this.tape !== undefined && matches(candidate, this.tape)) return true
-    if (!equal(candidate, this.item.input)) return false
-    this.tape ??= tapeOf(this.item.input)
-    return true
-  }
-}
+type Node<T extends Indexed> = Branch<T> | T
 
 /** Has two children at least, by their answers to the probe. */
 class Branch<T extends Indexed> {
@@ -46,6 +31,7 @@ class Branch<T extends Indexed> {
 export class InputIndex<T extends Indexed> {
   private readonly hashes = new Map<string, T>()
   private root: Node<T> | undefined
+  private newestTape: Tape | undefined
 
   get size(): number {
     return this.hashes.size
@@ -68,7 +54,7 @@ export class InputIndex<T extends Indexed> {
       // A getter threw. Capturing the input will report it.
       return undefined
     }
-    return node?.holds(candidate) ? node.item : undefined
+    return node !== undefined && this.holds(node, candidate) ? node : undefined
   }
 
   byHash(inputHash: string): T | undefined {
@@ -88,27 +74,35 @@ export class InputIndex<T extends Indexed> {
     if (this.hashes.get(item.inputHash) !== item) return
     this.hashes.delete(item.inputHash)
     this.root = withoutItem(this.root, item)
+    if (this.newestTape === item.tape) this.newestTape = undefined
+  }
+
+  private holds(item: T, candidate: unknown): boolean {
+    if (item.tape !== undefined && matches(candidate, item.tape)) return true
+    if (!equal(candidate, item.input)) return false
+    if (item.tape === undefined) item.tape = this.newestTape = tapeOf(item.input, this.newestTape)
+    return true
   }
 }
 
 function withItem<T extends Indexed>(node: Node<T> | undefined, item: T, depth: number, above?: Probe): Node<T> {
-  if (node === undefined) return new Leaf(item)
+  if (node === undefined) return item
   if (node instanceof Branch) {
     const answer = ask(node.probe, item.input)
     node.children.set(answer, withItem(node.children.get(answer), item, depth + 1, node.probe))
     return node
   }
-  const probe = depth < MAX_BRANCHES && probeBetween(node.item.input, item.input)
+  const probe = depth < MAX_BRANCHES && probeBetween(node.input, item.input)
   if (!probe) return node
   // One array for one path, so that `find` can tell that it is there already.
   const samePlace = above?.path.length === probe.path.length && above.path.every((step, i) => step === probe.path[i])
   const branch = new Branch<T>(samePlace ? { ...probe, path: above.path } : probe)
-  branch.children.set(ask(probe, node.item.input), node).set(ask(probe, item.input), new Leaf(item))
+  branch.children.set(ask(probe, node.input), node).set(ask(probe, item.input), item)
   return branch.children.size === 2 ? branch : node
 }
 
 function withoutItem<T extends Indexed>(node: Node<T> | undefined, item: T): Node<T> | undefined {
-  if (!(node instanceof Branch)) return node?.item === item ? undefined : node
+  if (!(node instanceof Branch)) return node === item ? undefined : node
   const answer = ask(node.probe, item.input)
   const child = withoutItem(node.children.get(answer), item)
   if (child) node.children.set(answer, child)

@@ -1,15 +1,16 @@
 import { checkOption, checkOptions } from '../base/options.ts'
 import { Batch } from '../engine/batch.ts'
-import type { Call, CallOptions, LookupOptions } from '../engine/call.ts'
+import { type Call, type CallOptions, type LookupOptions, NO_OPTIONS } from '../engine/call.ts'
 import type { Engine } from '../engine/engine.ts'
 import { explain } from '../engine/explain.ts'
 import { lookup } from '../engine/lookup.ts'
-import { resultOf, valueOrThrow } from '../engine/present.ts'
+import { hitOf, resultOf, valueOrThrow } from '../engine/present.ts'
+import type { Proof } from '../engine/proof.ts'
+import { plainLookup } from '../engine/repeat.ts'
 import { askerOf, Run } from '../engine/run.ts'
 import type { Task } from '../engine/task.ts'
+import { follow } from '../value/plan.ts'
 import type { TaskHandle } from './types.ts'
-
-const NO_OPTIONS: CallOptions = {}
 
 /** A call that fails here was never counted by its parent, so the parent is told directly. */
 function asNestedFailure<T>(callerOrRun: unknown, check: () => T): T {
@@ -59,21 +60,25 @@ export async function lookupEach<T>(
 
 /** The function, with its methods, that a user gets for a task. */
 export function handleOf<I, T, C>(engine: Engine, task: Task): TaskHandle<I, T, C> {
-  const one = (present: (call: Call) => unknown) => {
+  const one = (present: (call: Call) => unknown, presentAgain: (proof: Proof) => unknown) => {
+    const plain = plainLookup(engine, task, present, presentAgain)
     const checked = async (caller: unknown, input: unknown, options: CallOptions) =>
       lookup(engine, task, caller, input, checkCallOptions(task, caller, options), present)
     return (caller: unknown, input: unknown, options?: CallOptions) =>
-      options === undefined ? lookup(engine, task, caller, input, NO_OPTIONS, present) : checked(caller, input, options)
+      options === undefined ? plain(caller, input) : checked(caller, input, options)
   }
   const many =
     (present: (call: Call) => unknown) => async (caller: unknown, inputs: unknown[], options?: CallOptions) =>
       lookupEach(engine, task, caller, inputs, checkCallOptions(task, caller, options), present)
-  return Object.assign(one(valueOrThrow), {
-    lookup: one(resultOf),
-    many: many(valueOrThrow),
-    lookupMany: many(resultOf),
-    explain: explainerOf(engine, task),
-  }) as unknown as TaskHandle<I, T, C>
+  return Object.assign(
+    one(valueOrThrow, ({ plan }) => follow(plan)),
+    {
+      lookup: one(resultOf, ({ resident }) => hitOf(resident.entry, resident.address.key)),
+      many: many(valueOrThrow),
+      lookupMany: many(resultOf),
+      explain: explainerOf(engine, task),
+    },
+  ) as unknown as TaskHandle<I, T, C>
 }
 
 export function explainerOf(engine: Engine, task: Task) {

@@ -8,6 +8,9 @@ export function isLatin(text: string): boolean {
 /** V8 copies shorter strings itself. */
 const SHORTEST_SLICE = 13
 
+/** Whether a part of a captured value is text that `detach` made for it alone. */
+export const isOwnText = (part: unknown): boolean => typeof part === 'string' && part.length >= SHORTEST_SLICE
+
 /**
  * The same text in memory of its own: a slice would keep the whole of its parent alive. Joining gives a string in one
  * piece, which V8 also compares fastest.

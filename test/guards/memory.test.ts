@@ -11,10 +11,10 @@ import { Uses } from '../../src/engine/uses.ts'
 import { is, rejectsWith } from '../promises/world.ts'
 import { counting, Rig, watch } from './rig.ts'
 
-/** Each resident takes 1,000 bytes unless `size` says otherwise. */
+/** Each resident takes 2,000 bytes unless `size` says otherwise. */
 function tierOf(budget) {
   const tier = new LocalTier(budget)
-  const put = (input, { size = 50, scope = 's', task = 't', variant = 'v' } = {}) => {
+  const put = (input, { size = 750, scope = 's', task = 't', variant = 'v' } = {}) => {
     const entryName = [scope, task, input, variant].join(' ')
     tier.put({ scope, task, variant, entryName, known: new KnownInput(input, 50) } as any, { size } as any)
     return entryName
@@ -23,7 +23,7 @@ function tierOf(budget) {
 }
 
 test('the local tier evicts the oldest, and gives a used entry one more round', () => {
-  const { tier, put, held } = tierOf(3000)
+  const { tier, put, held } = tierOf(6000)
   const names = [put('a'), put('b'), put('c')]
   Object.assign(tier.get(names[0]) as object, { used: true })
   put('d')
@@ -35,21 +35,21 @@ test('the local tier evicts the oldest, and gives a used entry one more round', 
 })
 
 test('a local tier full of used entries still takes new ones, within its budget', () => {
-  const { tier, put, held } = tierOf(3000)
+  const { tier, put, held } = tierOf(6000)
   const names = [...'abcdefgh'].map((input) => {
     const name = put(input)
     Object.assign(tier.get(name) as object, { used: true })
     return name
   })
   assert.deepEqual(held(...names), [false, false, false, false, false, true, true, true])
-  assert.deepEqual(held(put('large', { size: 2050 }), ...names.slice(5)), [true, false, false, false])
+  assert.deepEqual(held(put('large', { size: 4750 }), ...names.slice(5)), [true, false, false, false])
 })
 
 test('an entry past the budget evicts nothing but its predecessor, and a replaced one is counted once', () => {
-  const { put, held } = tierOf(2000)
+  const { put, held } = tierOf(4000)
   const [a, b] = [put('a'), put('b'), put('b'), put('b')]
   assert.deepEqual(held(a, b), [true, true])
-  put('b', { size: 1051 })
+  put('b', { size: 2751 })
   assert.deepEqual(held(a, b), [true, false])
 })
 
@@ -309,7 +309,7 @@ function retainedBy(work) {
 }
 
 test('the local tier keeps no name of what it has dropped, and no table that it has outgrown', () => {
-  const { tier, put } = tierOf(3000)
+  const { tier, put } = tierOf(6000)
   const long = (index) => Buffer.alloc(2 ** 19, String(index)).toString()
   for (const input of 'abcd') put(input)
   tier.drop('s t c v')

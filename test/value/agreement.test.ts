@@ -3,8 +3,9 @@ import { expect, test } from 'vitest'
 import { canonicalBytes, hashValue } from '../../src/key/encode.ts'
 import { capture } from '../../src/value/capture.ts'
 import { decode, encode } from '../../src/value/codec.ts'
-import { copier, copy, freeze } from '../../src/value/copy.ts'
+import { copy, freeze } from '../../src/value/copy.ts'
 import { equal } from '../../src/value/equal.ts'
+import { copier } from '../../src/value/plan.ts'
 import { matches, tapeOf } from '../../src/value/tape.ts'
 import { anyValue, family, objectsIn, portrait, seeded } from './arbitraries.ts'
 
@@ -55,4 +56,27 @@ test('the key encoding is injective', () => {
   }
   expect(owners.size).toBeGreaterThan(3000)
   expect(new Set(owners.values()).size).toBe(owners.size)
+})
+
+test('a tape over rows sees a symbol key, a prototype and a member named __proto__ in any of them', () => {
+  const rows = (last = {}, names = '"role"') => [...Array.from({ length: 5 }, () => JSON.parse(`{${names}:1}`)), last]
+  const tape = tapeOf(capture(rows({ role: 1 })).value)
+  expect(matches(rows({ role: 1 }), tape)).toBe(true)
+  expect(matches(rows({ role: 1, [Symbol('or')]: 1 }), tape)).toBe(false)
+  expect(matches(rows(Object.create({ role: 1 })), tape)).toBe(false)
+  expect(matches(rows({ role: 1, more: 1 }), tape)).toBe(false)
+  const odd = tapeOf(capture(rows({}, '"__proto__"')).value)
+  expect([matches(rows({}, '"__proto__"'), odd), matches(rows({ [Symbol('or')]: 1 }, '"__proto__"'), odd)]).toEqual([
+    true,
+    false,
+  ])
+})
+
+test('a tape takes from its neighbour only the text that is the same, and leaves the value as it was', () => {
+  const chat = (question) => ({ messages: [{ content: 's'.repeat(300) }, { content: question.repeat(300) }] })
+  const [first, second] = [capture(chat('a')).value, capture(chat('b')).value]
+  const tape = tapeOf(second, tapeOf(first))
+  expect([first, second]).toStrictEqual([chat('a'), chat('b')])
+  expect([matches(chat('a'), tape), matches(chat('b'), tape)]).toEqual([false, true])
+  expect(matches(chat('c'), tapeOf(freeze(capture(chat('c')).value)))).toBe(true)
 })

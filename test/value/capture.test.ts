@@ -2,8 +2,9 @@ import { runInNewContext } from 'node:vm'
 import { describe, expect, test } from 'vitest'
 import { capture, MAX_BYTES, MAX_DEPTH, Uncapturable } from '../../src/value/capture.ts'
 import { decode, encode } from '../../src/value/codec.ts'
-import { copier, copy, freeze } from '../../src/value/copy.ts'
+import { copy, freeze } from '../../src/value/copy.ts'
 import { equal } from '../../src/value/equal.ts'
+import { copier } from '../../src/value/plan.ts'
 import { matches, tapeOf } from '../../src/value/tape.ts'
 
 function refusal(value: unknown) {

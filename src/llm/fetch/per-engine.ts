@@ -7,7 +7,7 @@ export function perEngine<T>(make: () => T, forget?: (kept: T, tenant: string) =
     const known = kept.get(engine)
     if (known) return known
     const made = make()
-    if (forget) engine.events.on((event) => (event.type === 'erase' ? forget(made, event.tenant) : undefined))
+    if (forget) engine.events.on((event) => (event.type === 'erase' ? forget(made, event.tenant) : undefined), true)
     kept.set(engine, made)
     return made
   }

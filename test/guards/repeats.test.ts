@@ -1,0 +1,234 @@
+// The short way to a hit gives what the whole lookup would. A listener turns it off, so these caches have none.
+import assert from 'node:assert/strict'
+import fc from 'fast-check'
+import { absent, memory, perTenant } from 'sameworld'
+import { test } from 'vitest'
+import { createCacheOn, engineOf } from '../../src/cache.ts'
+import { createWorld } from '../economics/world.ts'
+import { is, rejectsWith } from '../promises/world.ts'
+import { seeded } from '../value/arbitraries.ts'
+
+const [a, b] = [{ tenant: 'a' }, { tenant: 'b' }]
+
+function open(options = {}, taskOptions = {}) {
+  const world = createWorld()
+  const state: any = { allow: () => true, retention: undefined, asked: 0, runs: 0, repeats: 0 }
+  const authorize = (caller, request) => ++state.asked && state.allow(caller, request)
+  const settings = { store: world.store, authorize, retention: () => state.retention, ...options }
+  const cache: any = createCacheOn(world.host, settings)
+  const { uses } = engineOf(cache)
+  const { countRepeat } = uses
+  uses.countRepeat = (...args) => void (++state.repeats && countRepeat.apply(uses, args))
+  const define = (more = {}, name = 'task') =>
+    cache.derived(name, {
+      versions: { code: 1 },
+      compute(input, run) {
+        run.dependsOn(`entity ${input}`)
+        run.cost({ usd: 0.25 })
+        return { run: ++state.runs, list: [{ text: 'long enough to be a text of its own' }] }
+      },
+      ...taskOptions,
+      ...more,
+    })
+  const other = world.open()
+  const totals = async (tenant = 'a') => {
+    await cache.admin.stats()
+    return (await other.sites(tenant))[0]?.totals
+  }
+  return { world, state, cache, define, task: define(), other: other.cache, totals }
+}
+
+/** A cache whose next call for input 1 is a repeat. */
+async function repeating(options = {}, taskOptions = {}) {
+  const opened = open(options, taskOptions)
+  for (let calls = 0; calls < 3; calls++) await opened.task(a, 1)
+  assert.equal(opened.state.repeats, 1)
+  return opened
+}
+
+test('a repeat is the same hit, and each caller gets a copy of its own', async () => {
+  const { task, state, cache } = await repeating()
+  const first = await task(a, 1)
+  first.list[0].text = first.run = 'edited'
+  const results = [await task.lookup(a, 1), await task.lookup(a, 1), await task.lookup(a, 1)]
+  assert.equal(state.repeats, 4)
+  cache.on(() => {})
+  const whole = await task.lookup(a, 1)
+  assert.deepEqual([whole.value.run, state.repeats], [1, 4])
+  for (const result of results) assert.deepEqual(result, whole)
+  assert.notEqual(results[1].value.list[0], results[2].value.list[0])
+})
+
+test.each([
+  ['an invalidation by another process', 'invalidated', ({ other }) => other.invalidate(a, { entity: 'entity 1' })],
+  ['an erasure by another process', 'cold', ({ other }) => other.admin.erase('a')],
+  ['its own erasure', 'cold', ({ cache }) => cache.admin.erase('a')],
+  ['the end of its lifetime', 'expired', ({ world }) => world.skip(5000)],
+  [
+    'a shorter retention',
+    'expired',
+    ({ world, state }) => world.skip(Object.assign(state, { retention: 9 }).retention),
+  ],
+])('a proof ends with %s', async (_, reason, change) => {
+  const opened = await repeating({}, { ttl: 5000 })
+  const { task, state } = opened
+  for (let calls = 0; calls < 2; calls++) await task.lookup(a, 1)
+  assert.equal(state.repeats, 2)
+  await change(opened)
+  is(await task.lookup(a, 1), 'miss', { reason })
+})
+
+test('a proof holds to the last millisecond, and is renewed after an invalidation of something else', async () => {
+  const { task, state, world, cache } = await repeating({}, { ttl: 5000 })
+  world.skip(4999)
+  await cache.invalidate(a, { entity: 'another' })
+  for (let calls = 0; calls < 3; calls++) await task(a, 1)
+  assert.deepEqual([state.runs, state.repeats], [1, 3])
+})
+
+test('a proof is for one tenant, one input and one definition of the task', async () => {
+  const { task, define, world } = await repeating()
+  const [newer, brief] = [define({ versions: { code: 2 } }), define({ ttl: 10 })]
+  const runsOf = async (each, caller, input) => {
+    for (const _ of [1, 2]) await each(a, 'warm')
+    await task(a, 1)
+    return (await each(caller, input)).run
+  }
+  const first = (await task(a, 1)).run
+  assert.notEqual(await runsOf(task, b, 1), first)
+  assert.notEqual(await runsOf(task, a, '1'), first)
+  assert.notEqual(await runsOf(newer, a, 1), first)
+  assert.equal(await runsOf(brief, a, 1), first)
+  world.skip(10)
+  assert.notEqual(await runsOf(brief, a, 1), first)
+})
+
+test.each([
+  ['refuses', () => false, { code: 'denied' }],
+  ['refuses later', async () => false, { code: 'denied' }],
+  ['says something other than true', () => 1, { code: 'denied' }],
+  ['throws', () => assert.fail('broken'), { message: 'broken' }],
+])('nothing is repeated when authorize %s, and it is asked once', async (_, allow, error) => {
+  const { task, state } = await repeating()
+  Object.assign(state, { allow, asked: 0 })
+  await assert.rejects(task(a, 1), error)
+  assert.deepEqual([state.asked, state.repeats], [1, 1])
+})
+
+test('what authorize does while it is asked counts', async () => {
+  const { task, state, world, cache } = await repeating()
+  const { id } = engineOf(cache).scopes.of('a')
+  state.allow = () => !!world.store.authority.mark(id, ['a'])
+  assert.equal((await task(a, 1)).run, 2)
+})
+
+test('a bad caller and a closed cache are refused, not thrown at', async () => {
+  const { task, cache } = await repeating()
+  await rejectsWith(task({ tenant: ' ' }, 1), 'invalid_caller')
+  await cache.close()
+  await rejectsWith(task(a, 1), 'closed')
+})
+
+test.each([
+  ['fails', () => assert.fail('down')],
+  ['fails later', async () => assert.fail('down')],
+])('nothing is served when the clock %s', async (_, broken) => {
+  const store = memory()
+  let { clock } = store.authority
+  const authority = { ...store.authority, clock: (...args) => clock(...args) }
+  const { task } = await repeating({ store: { ...store, authority } })
+  clock = broken
+  assert.equal((await task(a, 1)).run, 2)
+})
+
+test('a proof goes with its entry', async () => {
+  const { task, world, cache } = await repeating()
+  const { key } = await task.lookup(a, 1)
+  await task(a, 1, { sample: 1 })
+  world.store.entries.delete(engineOf(cache).scopes.of('a').id, `e${key}`)
+  assert.equal((await task(a, 1)).run, 3)
+})
+
+test.each([
+  ['varies by a field', { varyBy: ['role'] }],
+  ['has a version for each tenant', { versions: { code: 1, tuning: perTenant(() => 1) } }],
+  ['normalises', { normalize: (input) => input }],
+  ['is audited', { audit: 1e-9 }],
+  ['may lag', { maxLag: 1000 }],
+  ['needs a label', { compute: (_, run) => run.requires('label') ?? 1 }],
+  ['found nothing', { absentFor: 1000, compute: () => absent({ source: 'index' }) }],
+])('a task that %s is looked up in full each time', async (_, options) => {
+  const { task, state } = open({}, options)
+  for (let calls = 0; calls < 4; calls++) await task.lookup({ ...a, role: 'reader' }, 1)
+  is(await task.lookup({ ...a, role: 'reader' }, 1), 'hit')
+  assert.equal(state.repeats, 0)
+})
+
+test('a parent is told of a nested hit, and is checked against the tasks under it', async () => {
+  const { task, define, state, cache } = await repeating()
+  const parent = define({ compute: (input, run) => task(run, input) }, 'parent')
+  for (let calls = 0; calls < 4; calls++) await parent(a, 1)
+  assert.equal(state.repeats, 1)
+  await cache.invalidate(a, { entity: 'entity 1' })
+  assert.equal((await parent(a, 1)).run, 2)
+})
+
+test('a listener that comes late hears every call, and repeats go on once it has left', async () => {
+  const { task, state, cache } = await repeating()
+  let heard = 0
+  const leave = cache.on(() => void heard++)
+  for (let calls = 0; calls < 3; calls++) await task(a, 1)
+  leave()
+  await task(a, 1)
+  assert.deepEqual([heard, state.repeats], [3, 2])
+})
+
+test('the meter counts every repeat, times one in 256, and drops those of an erased tenant', async () => {
+  const { task, state, cache, totals } = await repeating()
+  for (let calls = 0; calls < 600; calls++) await task(a, 1)
+  const { calls, hits, savedUsd } = await totals()
+  assert.deepEqual([calls, hits, savedUsd, state.repeats], [603, 602, 150.5, 599])
+  for (let calls = 0; calls < 5; calls++) await task(a, 1)
+  await cache.admin.erase('a')
+  await task(a, 1)
+  assert.equal((await totals()).calls, 1)
+})
+
+test('any run of calls and changes goes the same way with a listener and without', async () => {
+  const caller = fc.constantFrom(a, b)
+  const input = fc.constantFrom(1, 2)
+  const moves = fc.oneof(
+    { weight: 30, arbitrary: fc.tuple(fc.constantFrom('call', 'look'), caller, input, fc.nat(2)) },
+    fc.tuple(fc.constant('invalidate'), caller, input),
+    fc.tuple(fc.constantFrom('erase', 'refresh', 'refuse'), caller),
+    fc.tuple(fc.constantFrom('skip', 'retain'), fc.constantFrom(40, 90, 1000)),
+  )
+  let repeats = 0
+  async function play(script, isHeard) {
+    const { task, define, state, cache, other, world, totals } = open()
+    if (isHeard) cache.on(() => {})
+    const tasks = [task, define({ ttl: 100, staleFor: 50 }), define({ versions: { code: 2 } })]
+    const acts = {
+      call: (caller, input, which) => tasks[which](caller, input).catch(({ code }) => code),
+      look: async (caller, input, which) => ({ ...(await tasks[which].lookup(caller, input)), provenance: null }),
+      invalidate: (caller, input) => other.invalidate(caller, { entity: `entity ${input}` }),
+      erase: async ({ tenant }) => void (await cache.admin.erase(tenant)),
+      refresh: (caller) => task(caller, 1, { refresh: true }).catch(({ code }) => code),
+      refuse: (caller) => void Object.assign(state, { allow: (each) => each !== caller || state.asked % 3 > 0 }),
+      skip: world.skip,
+      retain: (retention) => void Object.assign(state, { retention }),
+    }
+    const seen: unknown[] = []
+    for (const [act, ...args] of script) {
+      seen.push(await acts[act](...args), state.asked)
+      await engineOf(cache).background.idle()
+    }
+    repeats += state.repeats
+    return [seen, await totals('a'), await totals('b')]
+  }
+  const property = fc.asyncProperty(fc.array(moves, { minLength: 60, maxLength: 120 }), async (script) => {
+    assert.deepEqual(await play(script, false), await play(script, true))
+  })
+  await fc.assert(property, seeded(150))
+  assert.ok(repeats > 500, `${repeats} repeats`)
+})
