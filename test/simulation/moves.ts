@@ -71,6 +71,9 @@ function outline(random: Random, world: World): Move[] {
     }
   }
   moves.push(maker.call())
+  // A miss and a hit beforehand leave a proof, which the last call can repeat if the troubles let it.
+  const last = moves.at(-1) as Move
+  if (!world.slowAuthority && random.chance(0.25)) moves.unshift(last, { do: 'run' }, last, { do: 'run' })
   const aborts = moves.some((move) => move.do === 'abort')
   return aborts ? moves.map((move) => (move.do === 'call' ? { ...move, signal: true } : move)) : moves
 }

@@ -21,7 +21,7 @@ const MUST_BE_REACHED = [
   ...each('reason', 'version_changed nested_changed live_changed unauthorized recheck_refused'),
   ...each('reason', 'nested_failed nested_stale nested_unstored nested_unsettled nested_decision'),
   ...['running stream joined', 'relayed stream', 'reader left', 'batch of several', 'nested call in live'],
-  ...['deep hit', 'shared hit', 'hit across processes', 'stored absence', 'served within maxLag'],
+  ...['repeated hit', 'deep hit', 'shared hit', 'hit across processes', 'stored absence', 'served within maxLag'],
   ...['artifact read', 'artifact artifact_missing', 'hit on an artifact'],
   ...['lease held by another', 'dead holder outwaited', 'invalidation rejected', 'authorize threw'],
   ...['abort', 'erase', 'redefine', 'retune', 'change policy', 'toggle', 'skewed time', 'close'],

@@ -1,6 +1,6 @@
 // One real cache, with the world's tasks defined on it.
 import { perTenant } from 'sameworld'
-import { createCacheOn } from '../../src/cache.ts'
+import { createCacheOn, engineOf } from '../../src/cache.ts'
 import type { Store } from '../../src/stores/types.ts'
 import type { Place } from './facts.ts'
 import type { Model } from './model.ts'
@@ -43,6 +43,12 @@ export class Site implements Place {
     const host = scheduler.hostOf(process, (world.skew ?? 0) * (process.index % 2 === 0 ? 1 : -1))
     const authorize = (caller: any, request: any) => this.#hook('authorize', () => this.#authorize(caller, request))
     this.cache = createCacheOn(host, { store, authorize })
+    const { uses } = engineOf(this.cache)
+    const countRepeat = uses.countRepeat.bind(uses)
+    uses.countRepeat = (proof, now) => {
+      this.model.reach('repeated hit')
+      countRepeat(proof, now)
+    }
     for (const task of world.tasks) this.define(task)
   }
 
