@@ -12,7 +12,6 @@ import { accepts, isWorthJoining, offerChunks } from './join.ts'
 import { awaitTurn } from './lease.ts'
 import { produce } from './produce.ts'
 import { reportSpend } from './report.ts'
-import { ENTRY_PREFIX, POINTER_PREFIX } from './shelf.ts'
 import { isHit, judgeFound, verifyStored } from './verify.ts'
 
 /** After this many results that it could not take, a call computes alone rather than queue again. */
@@ -30,7 +29,7 @@ export function answer(call: Call): Promise<void> | undefined {
   call.serve('hit', entry, undefined)
   if (resident?.entry === entry) engine.uses.count(resident, call.now)
   // The store counted its own read of the entry, but not of the pointer.
-  else engine.store.entries.touch?.(call.scope.id, POINTER_PREFIX + call.address.slot)
+  else engine.store.entries.touch?.(call.scope.id, call.address.pointerName)
   if (call.task.audit > 0) engine.auditor?.hit(call, entry)
   return undefined
 }
@@ -209,7 +208,7 @@ async function fly(flight: Flight): Promise<Outcome> {
 /** The flight that a call would have joined may have landed between its first look and the start of its own. */
 async function lookAgainInProcess(call: Call): Promise<void> {
   const { localTier, store } = call.engine
-  const landed = localTier.get(ENTRY_PREFIX + call.address.key)?.entry
+  const landed = localTier.get(call.address.entryName)?.entry
   if (landed && landed !== call.found && landed !== call.resident?.entry) {
     call.found = landed
     await judgeFound(call)

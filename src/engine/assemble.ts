@@ -63,14 +63,13 @@ function provenanceOf(call: Call, frame: Frame, draft: Draft, { access, now }: F
   const isPriced = trace.ownUsd !== undefined || trace.nestedUsd !== undefined
   // The inputs of a batch share its cost and its time equally.
   const share = frame.keys.length
-  return Object.freeze({
+  const provenance: Provenance = {
     id: runId(engine.host, now),
     key: call.address.key,
     owner: ownerOf(call),
     task: task.name,
     layer: task.layer,
     inputHash: call.known.inputHash,
-    ...(sample !== undefined && { sample }),
     versions: call.versions.labels,
     entities: frozenList(trace.entities),
     access,
@@ -81,7 +80,8 @@ function provenanceOf(call: Call, frame: Frame, draft: Draft, { access, now }: F
     status: statusOf(draft, trace),
     cost: isPriced ? Object.freeze({ usd: ((trace.ownUsd ?? 0) + (trace.nestedUsd ?? 0)) / share }) : undefined,
     durationMs: frame.durationMs / share,
-  })
+  }
+  return Object.freeze(sample === undefined ? provenance : { ...provenance, sample })
 }
 
 function ownerOf({ task, tenant, varyBy }: Call): Owner {
@@ -97,5 +97,6 @@ function statusOf({ state }: Draft, trace: Trace): RunStatus {
 /** A version 7 UUID: it starts with the time, so the ledger's records sort by it. */
 function runId(host: Host, now: number): string {
   const time = Math.floor(now).toString(16).padStart(12, '0')
-  return `${time.slice(0, 8)}-${time.slice(8)}-7${host.id().slice(15)}`
+  // Joined, since a template would leave a tree of a dozen strings in each entry.
+  return [time.slice(0, 8), time.slice(8), `7${host.id().slice(15)}`].join('-')
 }

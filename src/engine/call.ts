@@ -4,7 +4,7 @@ import type { LookupEvent } from '../base/events.ts'
 import type { MaybePromise } from '../base/maybe.ts'
 import type { BypassReason, Change, Reason } from '../base/reasons.ts'
 import type { CacheStatus, NotFound } from '../base/results.ts'
-import { type Address, addressOf } from '../key/manifest.ts'
+import { addressOf } from '../key/manifest.ts'
 import type { Versions } from '../key/versions.ts'
 import type { Stamp } from '../stores/types.ts'
 import type { Caller } from '../tenancy/caller.ts'
@@ -16,6 +16,7 @@ import type { Flight, Outcome } from './flight.ts'
 import type { Frame } from './frame.ts'
 import type { KnownInput, Resident } from './local-tier.ts'
 import type { Asker } from './run.ts'
+import { type Shelved, shelvedAt } from './shelf.ts'
 import type { Task } from './task.ts'
 import type { Trace } from './trace.ts'
 import type { Vault } from './vault.ts'
@@ -91,7 +92,7 @@ export class Call implements Asker {
   variant = ''
   live: unknown
   liveTrace: Trace | undefined
-  #address: Address | undefined
+  #address: Shelved | undefined
 
   resident: Resident | undefined
   /** What was stored, valid or not. */
@@ -148,19 +149,21 @@ export class Call implements Asker {
     if (parent?.call.scope.id === this.scope.id) this.epoch = parent.call.epoch
   }
 
-  get address(): Address {
+  get address(): Shelved {
     this.#address ??=
       this.resident?.address ??
-      addressOf({
-        scope: this.scope.id,
-        shared: this.task.shared !== undefined,
-        layer: this.task.layer,
-        task: this.task.name,
-        varyBy: this.varyBy,
-        samples: this.samples,
-        inputHash: this.known.inputHash,
-        versionsDigest: this.versions.digest,
-      })
+      shelvedAt(
+        addressOf({
+          scope: this.scope.id,
+          shared: this.task.shared !== undefined,
+          layer: this.task.layer,
+          task: this.task.name,
+          varyBy: this.varyBy,
+          samples: this.samples,
+          inputHash: this.known.inputHash,
+          versionsDigest: this.versions.digest,
+        }),
+      )
     return this.#address
   }
 

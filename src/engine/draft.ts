@@ -68,17 +68,25 @@ function negativeDraft(call: Call, { state, source, retryAfter, value }: Negativ
 }
 
 function valueDraft({ engine, task, tenant }: Call, given: unknown, access: readonly string[]): Draft {
-  const found = { state: 'found', source: undefined, retryAfter: undefined, access } as const
   try {
     const { value, size } = capture(given)
-    return { ...found, value, size, captured: true, unstored: undefined }
+    return {
+      state: 'found',
+      source: undefined,
+      retryAfter: undefined,
+      value,
+      size,
+      captured: true,
+      access,
+      unstored: undefined,
+    }
   } catch (error) {
     if (!(error instanceof Uncapturable)) throw error
     const unstored = error.kind === 'too_large' ? 'too_large' : 'unstorable'
     const fault = unstored === 'too_large' ? 'is past the limit on size or nesting' : `holds ${error.what}`
     const message = `The value of task '${task.name}' ${fault} at value${error.path}, so it is not stored. Return plain data.`
     engine.events.warn(tenant, task.name, unstored, message)
-    return { ...found, value: given, size: 0, captured: false, unstored }
+    return { ...bareDraft('found', undefined, unstored), value: given, captured: false, access }
   }
 }
 

@@ -7,7 +7,7 @@ import type { Engine } from './engine.ts'
 import { fetchStored } from './fetch.ts'
 import { captureQuestion, makeKey } from './keying.ts'
 import { askerOf } from './run.ts'
-import { POINTER_PREFIX, type Pointer, readSealed } from './shelf.ts'
+import { type Pointer, readSealed } from './shelf.ts'
 import type { Task } from './task.ts'
 import { isHit, mayRead, verify } from './verify.ts'
 
@@ -26,7 +26,7 @@ export interface Explanation {
 
 /** Why there was no entry at all. The slot covers `varyBy`, so only this caller's own history is read. */
 export async function whyNothingStored(call: Call): Promise<readonly Change[]> {
-  const name = POINTER_PREFIX + call.address.slot
+  const name = call.address.pointerName
   const { vault } = call
   const sealed = vault && (await readSealed(call, name))
   const last = sealed && vault.unseal<Pointer>(name, sealed)

@@ -3,7 +3,7 @@
 import { type Call, NO_CHANGES } from './call.ts'
 import { change } from './changes.ts'
 import type { Entry } from './entry.ts'
-import { ENTRY_PREFIX, openEntry, readSealed } from './shelf.ts'
+import { openEntry, readSealed } from './shelf.ts'
 import { Vault } from './vault.ts'
 
 export function fetchStored(call: Call): Promise<void> | undefined {
@@ -15,14 +15,14 @@ export function fetchStored(call: Call): Promise<void> | undefined {
 }
 
 async function fetchByKey(call: Call): Promise<void> {
-  call.resident = call.engine.localTier.get(ENTRY_PREFIX + call.address.key)
+  call.resident = call.engine.localTier.get(call.address.entryName)
   if (call.resident === undefined) await fetchFromStore(call)
   else call.found = call.resident.entry
 }
 
 /** Reads the entry store and the clock together. What was found before stays unless the store has another entry. */
 export async function fetchFromStore(call: Call): Promise<void> {
-  const name = ENTRY_PREFIX + call.address.key
+  const name = call.address.entryName
   const [sealed, vault] = await Promise.all([readSealed(call, name), openVault(call, false)])
   if (sealed === undefined || vault === undefined) return
   const entry = openEntry(vault.key, name, sealed, call.known)

@@ -1,9 +1,9 @@
 import { hashValue } from '../key/encode.ts'
 import { InputIndex } from '../key/input-index.ts'
-import type { Address } from '../key/manifest.ts'
 import type { Tape } from '../value/tape.ts'
 import type { Entry } from './entry.ts'
 import type { Proof } from './proof.ts'
+import type { Shelved } from './shelf.ts'
 
 /** A captured input, with the entries held for it under each set of versions, `varyBy` values and sample. */
 export class KnownInput {
@@ -32,6 +32,10 @@ export class KnownInput {
     return this.#first !== undefined || (this.#others?.size ?? 0) > 0
   }
 
+  get residents(): Resident[] {
+    return [...(this.#first ? [this.#first] : []), ...(this.#others?.values() ?? [])]
+  }
+
   resident(variant: string): Resident | undefined {
     return this.#first?.variant === variant ? this.#first : this.#others?.get(variant)
   }
@@ -58,9 +62,7 @@ export interface Place {
   readonly task: string
   readonly known: KnownInput
   readonly variant: string
-  readonly address: Address
-  readonly entryName: string
-  readonly pointerName: string
+  readonly address: Shelved
 }
 
 export interface Resident extends Place {
@@ -69,11 +71,6 @@ export interface Resident extends Place {
   used: boolean
   /** Hits that the entry store has not been told of. */
   untold: number
-}
-
-interface ScopeResidents {
-  readonly byTask: Map<string, InputIndex<KnownInput>>
-  readonly names: Set<string>
 }
 
 /** Maps, index nodes, names and a proof. */
@@ -88,7 +85,8 @@ const sizeOf = ({ entry, known }: Pick<Resident, 'entry' | 'known'>) => entry.si
  */
 export class LocalTier {
   readonly #budget: number
-  readonly #scopes = new Map<string, ScopeResidents>()
+  /** By scope, then by task. */
+  readonly #scopes = new Map<string, Map<string, InputIndex<KnownInput>>>()
   readonly #byName = new Map<string, Resident>()
   /**
    * Kept between evictions, since a new iterator would walk over every deleted slot again. Let go when it rests, since
@@ -103,7 +101,7 @@ export class LocalTier {
   }
 
   recognize(scope: string, task: string, input: unknown): KnownInput | undefined {
-    return this.#scopes.get(scope)?.byTask.get(task)?.find(input)
+    return this.#scopes.get(scope)?.get(task)?.find(input)
   }
 
   get(entryName: string): Resident | undefined {
@@ -111,16 +109,16 @@ export class LocalTier {
   }
 
   put(place: Place, entry: Entry): void {
-    const { scope, task, variant, address, entryName, pointerName } = place
-    this.drop(entryName)
+    const { scope, task, variant, address } = place
+    this.drop(address.entryName)
     const size = sizeOf({ entry, known: place.known })
     if (size > this.#budget) return
     if (++this.#putsSinceEviction > LONGEST_REST) this.#hand = undefined
     while (this.#size + size > this.#budget) this.#advanceHand()
     const known = this.#enter(place)
-    const resident = { scope, task, known, variant, address, entryName, pointerName, entry, used: false, untold: 0 }
+    const resident = { scope, task, known, variant, address, entry, used: false, untold: 0 }
     known.add(resident)
-    this.#byName.set(entryName, resident)
+    this.#byName.set(address.entryName, resident)
     this.#size += sizeOf(resident)
   }
 
@@ -131,24 +129,25 @@ export class LocalTier {
     this.#byName.delete(entryName)
     this.#size -= sizeOf(resident)
     known.remove(resident)
-    const { byTask, names } = this.#scopes.get(scope) as ScopeResidents
-    names.delete(entryName)
-    if (!known.hasResidents) byTask.get(task)?.remove(known)
-    if (byTask.get(task)?.size === 0) byTask.delete(task)
-    if (names.size === 0) this.#scopes.delete(scope)
+    if (known.hasResidents) return
+    const byTask = this.#scopes.get(scope) as Map<string, InputIndex<KnownInput>>
+    const index = byTask.get(task) as InputIndex<KnownInput>
+    index.remove(known)
+    if (index.size === 0) byTask.delete(task)
+    if (byTask.size === 0) this.#scopes.delete(scope)
   }
 
   dropScope(scope: string): void {
-    for (const entryName of this.#scopes.get(scope)?.names ?? []) this.drop(entryName)
+    for (const index of this.#scopes.get(scope)?.values() ?? []) {
+      for (const known of index.items) for (const { address } of known.residents) this.drop(address.entryName)
+    }
   }
 
   /** Gives the indexed copy of the input, which all its entries share. */
-  #enter({ scope, task, known, entryName }: Place): KnownInput {
-    const held: ScopeResidents = this.#scopes.get(scope) ?? { byTask: new Map(), names: new Set() }
-    const index = held.byTask.get(task) ?? new InputIndex<KnownInput>()
-    this.#scopes.set(scope, held)
-    held.byTask.set(task, index)
-    held.names.add(entryName)
+  #enter({ scope, task, known }: Place): KnownInput {
+    const byTask = this.#scopes.get(scope) ?? new Map<string, InputIndex<KnownInput>>()
+    const index = byTask.get(task) ?? new InputIndex<KnownInput>()
+    this.#scopes.set(scope, byTask.set(task, index))
     const indexed = index.byHash(known.inputHash)
     if (indexed === undefined) index.add(known)
     return indexed ?? known
@@ -159,10 +158,11 @@ export class LocalTier {
     this.#hand ??= this.#byName.values()
     // Whatever the hand passes is dropped or goes to the back, so it never runs out.
     const resident = this.#hand.next().value as Resident
+    const { entryName } = resident.address
     if (resident.used) {
       resident.used = false
-      this.#byName.delete(resident.entryName)
-      this.#byName.set(resident.entryName, resident)
-    } else this.drop(resident.entryName)
+      this.#byName.delete(entryName)
+      this.#byName.set(entryName, resident)
+    } else this.drop(entryName)
   }
 }

@@ -4,7 +4,9 @@
  */
 import type { VersionLabels } from '../base/provenance.ts'
 import type { Reason } from '../base/reasons.ts'
+import type { Address } from '../key/manifest.ts'
 import type { SealingKey, Unopened } from '../tenancy/seal.ts'
+import { encode } from '../value/codec.ts'
 import type { Call } from './call.ts'
 import { type Dependency, decodeEntry, type Entry, encodeEntry } from './entry.ts'
 import type { KnownInput, Place } from './local-tier.ts'
@@ -27,18 +29,18 @@ const USD_PER_MS = 1e-6
 /** A pointer is worth more per byte than its entry, so it outlives it for a while and can tell of the eviction. */
 const POINTER_WORTH = 2
 
-export function placeOf(call: Call): Place {
-  const { scope, task, known, variant, address } = call
-  const entryName = ENTRY_PREFIX + address.key
-  return {
-    scope: scope.id,
-    task: task.name,
-    known,
-    variant,
-    address,
-    entryName,
-    pointerName: POINTER_PREFIX + address.slot,
-  }
+/** An address, with its names in the entry store. Each is made once, since a Map hashes a string only once. */
+export interface Shelved extends Address {
+  readonly entryName: string
+  readonly pointerName: string
+}
+
+export function shelvedAt({ key, slot }: Address): Shelved {
+  return { key, slot, entryName: ENTRY_PREFIX + key, pointerName: POINTER_PREFIX + slot }
+}
+
+export function placeOf({ scope, task, known, variant, address }: Call): Place {
+  return { scope: scope.id, task: task.name, known, variant, address }
 }
 
 /** Gives nothing when the store fails. */
@@ -64,8 +66,7 @@ export async function storeEntry(call: Call, vault: Vault, entry: Entry): Promis
   const { engine, task, scope } = call
   const { entries } = engine.store
   const { key, versions, producedAt, expiresAt, access } = entry.provenance
-  const place = placeOf(call)
-  const { entryName, pointerName } = place
+  const { entryName, pointerName } = call.address
   const retention = engine.retentionOf(scope)
   const usefulFor = Math.min((expiresAt ?? Infinity) + task.staleFor - producedAt, retention)
   const size = entry.size + call.known.size
@@ -82,7 +83,7 @@ export async function storeEntry(call: Call, vault: Vault, entry: Entry): Promis
         lifetime: finite(usefulFor),
       }),
       entries.set(scope.id, pointerName, {
-        bytes: pointerSealerOf(vault, pointerName, pointer),
+        bytes: pointerSealerOf(vault.key, pointerName, pointer),
         size: POINTER_BYTES,
         cost: (cost * POINTER_WORTH * POINTER_BYTES) / size,
         lifetime: finite(Math.min(usefulFor + DAY_MS, retention)),
@@ -93,7 +94,7 @@ export async function storeEntry(call: Call, vault: Vault, entry: Entry): Promis
     engine.survive(error, 'entries', call.tenant)
     return 'store_unavailable'
   }
-  engine.localTier.put(place, entry)
+  engine.localTier.put(placeOf(call), entry)
   return undefined
 }
 
@@ -103,4 +104,4 @@ export const finite = (milliseconds: number) => (milliseconds === Infinity ? und
 
 // Made apart from `storeEntry`: a store may keep these functions, and they must not keep the call and its context.
 const sealerOf = (key: SealingKey, name: string, entry: Entry) => () => key.seal(name, ...encodeEntry(entry))
-const pointerSealerOf = (vault: Vault, name: string, pointer: Pointer) => () => vault.seal(name, pointer)
+const pointerSealerOf = (key: SealingKey, name: string, pointer: Pointer) => () => key.seal(name, encode(pointer))

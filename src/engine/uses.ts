@@ -45,8 +45,8 @@ export class Uses {
     if (this.#untold.length === 0) return
     for (const resident of this.#untold) {
       for (let left = Math.min(resident.untold, MOST_TOLD_AT_ONCE); left > 0; left--) {
-        this.#entries.touch?.(resident.scope, resident.entryName)
-        this.#entries.touch?.(resident.scope, resident.pointerName)
+        this.#entries.touch?.(resident.scope, resident.address.entryName)
+        this.#entries.touch?.(resident.scope, resident.address.pointerName)
       }
       resident.untold = 0
     }

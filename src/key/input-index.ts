@@ -37,6 +37,10 @@ export class InputIndex<T extends Indexed> {
     return this.hashes.size
   }
 
+  get items(): Iterable<T> {
+    return this.hashes.values()
+  }
+
   /** Takes a raw input. `undefined` does not show absence: an item that lies too deep is found by `byHash` alone. */
   find(candidate: unknown): T | undefined {
     let node = this.root

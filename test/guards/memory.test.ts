@@ -16,7 +16,7 @@ function tierOf(budget) {
   const tier = new LocalTier(budget)
   const put = (input, { size = 750, scope = 's', task = 't', variant = 'v' } = {}) => {
     const entryName = [scope, task, input, variant].join(' ')
-    tier.put({ scope, task, variant, entryName, known: new KnownInput(input, 50) } as any, { size } as any)
+    tier.put({ scope, task, variant, address: { entryName }, known: new KnownInput(input, 50) } as any, { size } as any)
     return entryName
   }
   return { tier, put, held: (...names) => names.map((name) => tier.get(name) !== undefined) }
@@ -58,7 +58,7 @@ test('an input is held once for all its variants, and goes with the last', () =>
   put('neighbour')
   const names = ['v1', 'v2', 'v3'].map((variant) => put('a', { variant }))
   const known = tier.recognize('s', 't', 'a') as KnownInput
-  const found = () => ['v1', 'v2', 'v3'].map((variant) => known.resident(variant)?.entryName)
+  const found = () => ['v1', 'v2', 'v3'].map((variant) => known.resident(variant)?.address.entryName)
   assert.deepEqual(found(), names)
   tier.drop(names[1])
   assert.deepEqual(found(), [names[0], undefined, names[2]])
@@ -69,7 +69,7 @@ test('an input is held once for all its variants, and goes with the last', () =>
   assert.ok(tier.recognize('s', 't', 'neighbour'))
   const [first, second] = ['v1', 'v2'].map((variant) => put('b', { variant }))
   tier.drop(second)
-  assert.equal(tier.recognize('s', 't', 'b')?.resident('v1')?.entryName, first)
+  assert.equal(tier.recognize('s', 't', 'b')?.resident('v1')?.address.entryName, first)
 })
 
 test('dropping a scope leaves the others', () => {
@@ -105,7 +105,7 @@ test.each([
 ])('the local tier over a %s store of %s bytes holds 64 MB and more: %s', (visibility, budget, holds) => {
   const { localTier } = new Rig({ visibility, budget }).engine
   const fits = (size) => {
-    localTier.put({ scope: 's', task: 't', entryName: 'e', known: new KnownInput(1, 0) }, { size })
+    localTier.put({ scope: 's', task: 't', address: { entryName: 'e' }, known: new KnownInput(1, 0) }, { size })
     return localTier.get('e') !== undefined
   }
   assert.deepEqual([fits(2 ** 19), fits(2 ** 21), fits(2 ** 26)], [true, budget !== 2 ** 20, holds])
@@ -165,7 +165,7 @@ test('past 16 MB of nested inputs, an entry leaves the rest to their own entries
 test('hits are told to the store every second, 16 at most for an entry', () => {
   const touched: string[] = []
   const uses = new Uses({ touch: (_, name) => touched.push(name) } as any)
-  const resident: any = { entryName: 'e', pointerName: 'p', untold: 0 }
+  const resident: any = { address: { entryName: 'e', pointerName: 'p' }, untold: 0 }
   uses.count(resident, 5000)
   assert.deepEqual([touched.splice(0), resident.used], [['e', 'p'], true])
   for (let hits = 0; hits < 30; hits++) uses.count(resident, 5999)
@@ -319,7 +319,7 @@ test('the local tier keeps no name of what it has dropped, and no table that it 
       for (const place of [{ scope: long(index) }, { task: long(index) }]) tier.drop(put('x', place))
     }
     for (let index = 0; index < 30_000; index++) {
-      tier.put({ scope: 's', task: 't', entryName: 'churn', known } as any, { size: 50 } as any)
+      tier.put({ scope: 's', task: 't', address: { entryName: 'churn' }, known } as any, { size: 50 } as any)
     }
   })
   assert.ok(retained < 1.5 && tier.get('churn'), `${retained} MB`)

@@ -71,7 +71,6 @@ export function memoryEntries(budgets: Budgets, now: () => number): EntryStore {
         worth,
         uses,
         rank: 0,
-        order: 0,
         position: 0,
         expiry: undefined,
       }

@@ -1,6 +1,5 @@
 import { Heap, type Slot } from './heap.ts'
 
-/** `order` is the time of expiry. */
 export interface Expiry<Item> extends Slot {
   readonly item: Item
 }
@@ -19,8 +18,8 @@ export class Expiries<Item> {
 
   schedule(item: Item, lifetime: number | undefined): Expiry<Item> | undefined {
     if (lifetime === undefined) return undefined
-    const expiry = { item, order: this.#now() + lifetime, position: 0 }
-    this.#queue.add(expiry)
+    const expiry = { item, position: 0 }
+    this.#queue.add(expiry, this.#now() + lifetime)
     return expiry
   }
 
@@ -31,6 +30,6 @@ export class Expiries<Item> {
   sweep(): void {
     if (!this.#queue.top) return
     const now = this.#now()
-    for (let due = this.#queue.top; due && due.order <= now; due = this.#queue.top) this.#free(due.item)
+    while (this.#queue.lowest <= now) this.#free((this.#queue.top as Expiry<Item>).item)
   }
 }

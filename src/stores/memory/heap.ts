@@ -1,52 +1,67 @@
 /** An item's place in a heap. It knows its own position, so that it can be moved or removed without a search. */
 export interface Slot {
-  order: number
   position: number
 }
 
-/** A binary heap with the lowest `order` on top. */
+/** Four children's orders lie in one line of the processor's cache, and the heap is half as deep as with two. */
+const CHILDREN = 4
+
+/** A heap with the lowest order on top. Orders are kept apart from the items, so comparing fetches no item. */
 export class Heap<Item extends Slot> {
   readonly items: Item[] = []
+  readonly #orders: number[] = []
 
   get top(): Item | undefined {
     return this.items[0]
   }
 
-  add(item: Item): void {
+  /** Infinity when the heap is empty. */
+  get lowest(): number {
+    return this.#orders[0] ?? Infinity
+  }
+
+  add(item: Item, order: number): void {
     item.position = this.items.push(item) - 1
-    this.reorder(item, item.order)
+    this.#orders.push(order)
+    this.reorder(item, order)
   }
 
   remove(item: Item): void {
     const last = this.items.pop() as Item
+    const order = this.#orders.pop() as number
     if (last === item) return
     last.position = item.position
-    this.reorder(last, last.order)
+    this.reorder(last, order)
   }
 
   reorder(item: Item, order: number): void {
-    const { items } = this
-    let position = item.position
+    const orders = this.#orders
+    let { position } = item
     while (position > 0) {
-      const parent = items[(position - 1) >> 1] as Item
-      if (parent.order <= order) break
+      const parent = Math.floor((position - 1) / CHILDREN)
+      if ((orders[parent] as number) <= order) break
       position = this.#move(parent, position)
     }
-    for (let left = 2 * position + 1; left < items.length; left = 2 * position + 1) {
-      let child = items[left] as Item
-      if (left + 1 < items.length && (items[left + 1] as Item).order < child.order) child = items[left + 1] as Item
-      if (child.order >= order) break
-      position = this.#move(child, position)
+    for (let first = CHILDREN * position + 1; first < orders.length; first = CHILDREN * position + 1) {
+      let least = first
+      for (let child = Math.min(first + CHILDREN, orders.length) - 1; child > first; child--) {
+        if ((orders[child] as number) < (orders[least] as number)) least = child
+      }
+      if ((orders[least] as number) >= order) break
+      position = this.#move(least, position)
     }
-    item.order = order
-    this.#move(item, position)
+    this.#put(item, order, position)
   }
 
-  /** Gives the position that the item left. */
-  #move(item: Item, to: number): number {
-    const from = item.position
-    this.items[to] = item
-    item.position = to
+  /** Gives the position that it left. */
+  #move(from: number, to: number): number {
+    this.#put(this.items[from] as Item, this.#orders[from] as number, to)
     return from
+  }
+
+  #put(item: Item, order: number, position: number): void {
+    this.items[position] = item
+    this.#orders[position] = order
+    item.position = position
   }
 }

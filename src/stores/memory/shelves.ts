@@ -4,9 +4,9 @@ import type { Expiry } from './expiries.ts'
 import { Heap, type Slot } from './heap.ts'
 
 /** Heap bytes that a tenant's map and queue take. */
-export const SHELF_OVERHEAD = 640
+export const SHELF_OVERHEAD = 800
 
-/** `order` is the rank when the entry was last sorted. A use raises `rank` alone, and sorting waits for an eviction. */
+/** A use raises `rank` alone. The queue has the rank as it was last sorted, and sorting waits for an eviction. */
 export interface Held extends Slot {
   readonly scope: string
   readonly name: string
@@ -25,7 +25,6 @@ class MemoryShelf implements Shelf<Held>, Slot {
   /** It waits at the bottom of the queue until the next one comes. */
   newest: Held | undefined
   bytes = 0
-  order = 0
   position = 0
 
   constructor(scope: string) {
@@ -35,7 +34,7 @@ class MemoryShelf implements Shelf<Held>, Slot {
   coldest(): Held {
     for (;;) {
       const top = this.queue.top as Held
-      if (top.order === top.rank || top === this.newest) return top
+      if (this.queue.lowest === top.rank || top === this.newest) return top
       this.queue.reorder(top, top.rank)
     }
   }
@@ -75,8 +74,7 @@ export class MemoryShelves implements Shelves<Held> {
     shelf.entries.set(entry.name, entry)
     if (shelf.newest) shelf.queue.reorder(shelf.newest, shelf.newest.rank)
     shelf.newest = entry
-    entry.order = Infinity
-    shelf.queue.add(entry)
+    shelf.queue.add(entry, Infinity)
     this.#grow(shelf, entry.size)
   }
 
@@ -100,7 +98,7 @@ export class MemoryShelves implements Shelves<Held> {
   #open(scope: string): MemoryShelf {
     const shelf = new MemoryShelf(scope)
     this.#byScope.set(scope, shelf)
-    this.#bySize.add(shelf)
+    this.#bySize.add(shelf, 0)
     this.#grow(shelf, SHELF_OVERHEAD)
     return shelf
   }
