@@ -1,5 +1,6 @@
 import { hashValue } from '../key/encode.ts'
 import { InputIndex } from '../key/input-index.ts'
+import { type Blanks, type Plan, planOf } from '../value/plan.ts'
 import type { Tape } from '../value/tape.ts'
 import type { Entry } from './entry.ts'
 import type { Proof } from './proof.ts'
@@ -73,6 +74,11 @@ export interface Resident extends Place {
   untold: number
 }
 
+/** The inputs of one task in one scope. */
+class TaskInputs extends InputIndex<KnownInput> {
+  readonly blanks: Blanks = []
+}
+
 /** Maps, index nodes, names and a proof. */
 const RESIDENT_OVERHEAD = 1200
 const LONGEST_REST = 64
@@ -86,7 +92,7 @@ const sizeOf = ({ entry, known }: Pick<Resident, 'entry' | 'known'>) => entry.si
 export class LocalTier {
   readonly #budget: number
   /** By scope, then by task. */
-  readonly #scopes = new Map<string, Map<string, InputIndex<KnownInput>>>()
+  readonly #scopes = new Map<string, Map<string, TaskInputs>>()
   readonly #byName = new Map<string, Resident>()
   /**
    * Kept between evictions, since a new iterator would walk over every deleted slot again. Let go when it rests, since
@@ -102,6 +108,11 @@ export class LocalTier {
 
   recognize(scope: string, task: string, input: unknown): KnownInput | undefined {
     return this.#scopes.get(scope)?.get(task)?.find(input)
+  }
+
+  /** What the plan shares with others stays within its scope. */
+  planFor({ scope, task, entry }: Resident): Plan {
+    return planOf(entry.value, this.#scopes.get(scope)?.get(task)?.blanks)
   }
 
   get(entryName: string): Resident | undefined {
@@ -130,8 +141,8 @@ export class LocalTier {
     this.#size -= sizeOf(resident)
     known.remove(resident)
     if (known.hasResidents) return
-    const byTask = this.#scopes.get(scope) as Map<string, InputIndex<KnownInput>>
-    const index = byTask.get(task) as InputIndex<KnownInput>
+    const byTask = this.#scopes.get(scope) as Map<string, TaskInputs>
+    const index = byTask.get(task) as TaskInputs
     index.remove(known)
     if (index.size === 0) byTask.delete(task)
     if (byTask.size === 0) this.#scopes.delete(scope)
@@ -145,8 +156,8 @@ export class LocalTier {
 
   /** Gives the indexed copy of the input, which all its entries share. */
   #enter({ scope, task, known }: Place): KnownInput {
-    const byTask = this.#scopes.get(scope) ?? new Map<string, InputIndex<KnownInput>>()
-    const index = byTask.get(task) ?? new InputIndex<KnownInput>()
+    const byTask = this.#scopes.get(scope) ?? new Map<string, TaskInputs>()
+    const index = byTask.get(task) ?? new TaskInputs()
     this.#scopes.set(scope, byTask.set(task, index))
     const indexed = index.byHash(known.inputHash)
     if (indexed === undefined) index.add(known)

@@ -1,6 +1,6 @@
 import type { LookupEvent } from '../base/events.ts'
 import type { Stamp } from '../stores/types.ts'
-import { type Plan, planOf } from '../value/plan.ts'
+import type { Plan } from '../value/plan.ts'
 import type { Call } from './call.ts'
 import type { Resident } from './local-tier.ts'
 import { finite } from './shelf.ts'
@@ -38,7 +38,7 @@ export function keepProof(call: Call): Proof | undefined {
     revision,
     retention: finite(engine.retentionOf(call.scope)),
     endsAt: endsAt === Infinity ? undefined : endsAt,
-    plan: before?.resident === resident ? before.plan : planOf(served.value),
+    plan: before?.resident === resident ? before.plan : engine.localTier.planFor(resident),
     repeatsLeft: REPEATS,
     untold: 0,
     resident,

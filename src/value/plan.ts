@@ -7,10 +7,17 @@ type Key = string | number
 type Clone = (source: Members) => object
 
 /**
- * How to copy a value, laid out flat. For each container: how to clone it; what to clone; a count of texts, then the key
- * and text of each; a count of containers, then the key and plan of each.
+ * How to copy a value, laid out flat. For each container: how to clone it; what to clone; a count of scalars to set, then
+ * the key and value of each; a count of containers, then the key and plan of each.
  */
 export type Plan = readonly unknown[]
+
+/**
+ * Stand-ins for the first containers of a value, in order. Each has the members that like values have in common, and
+ * `null` for the rest. Copying a small value is mostly waiting for memory, and what many plans share is at hand.
+ */
+export type Blanks = Members[]
+const MOST_BLANKS = 12
 
 /** A value that is copied once or twice costs no plan. */
 export function copier<T>(captured: T): () => T {
@@ -23,41 +30,51 @@ export function copier<T>(captured: T): () => T {
   }
 }
 
-export function planOf(captured: unknown): Plan {
+const cloneArray: Clone = (source) => (source as unknown as unknown[]).slice()
+const keysOf = (container: object): Key[] => (Array.isArray(container) ? [...container.keys()] : Object.keys(container))
+
+/** Uses the `blanks` that fit the value, and replaces the others. */
+export function planOf(captured: unknown, blanks: Blanks = []): Plan {
   const plan: unknown[] = []
-  addToPlan(captured, plan)
+  let blanked = 0
+  function add(value: unknown): void {
+    const kind = isObject(value) ? capturedKind(value) : undefined
+    if (kind !== 'array' && kind !== 'object') return void plan.push(copy, value, 0, 0)
+    const source = value as Members
+    const keys = keysOf(source)
+    const isBlanked = blanked < MOST_BLANKS && keys.length <= MOST_INLINE_MEMBERS
+    const original = isBlanked ? blankFor(source, keys, blanks[blanked]) : source
+    if (isBlanked) blanks[blanked++] = original
+    const scalars = isBlanked
+      ? keys.filter((key) => !isObject(source[key]) && original[key] === null && source[key] !== null)
+      : []
+    const containers = keys.filter((key) => isObject(source[key]))
+    plan.push(kind === 'object' ? spreadFor(keys as string[]) : cloneArray, original, scalars.length)
+    for (const key of scalars) plan.push(key, source[key])
+    plan.push(containers.length)
+    for (const key of containers) {
+      plan.push(key)
+      add(source[key])
+    }
+  }
+  add(captured)
+  // Without the spare room that pushing leaves.
   return plan.slice()
 }
 
-const cloneArray: Clone = (source) => (source as unknown as unknown[]).slice()
-
-function addToPlan(value: unknown, plan: unknown[]): void {
-  const kind = isObject(value) ? capturedKind(value) : undefined
-  if (kind !== 'array' && kind !== 'object') return void plan.push(copy, value, 0, 0)
-  const source = value as Members
-  const keys: Key[] = kind === 'object' ? Object.keys(source) : [...(value as unknown[]).keys()]
-  const hasBlank = plan.length < BLANKS_WITHIN && keys.length <= MOST_INLINE_MEMBERS
-  const texts = hasBlank && kind === 'object' ? keys.filter((key) => isOwnText(source[key])) : []
-  const containers = keys.filter((key) => isObject(source[key]))
-  const clone = kind === 'object' ? spreadFor(keys as string[]) : cloneArray
-  plan.push(clone, hasBlank ? blankOf(source, keys, [...texts, ...containers]) : source, texts.length)
-  for (const key of texts) plan.push(key, source[key])
-  plan.push(containers.length)
-  for (const key of containers) {
-    plan.push(key)
-    addToPlan(source[key], plan)
-  }
-}
-
-/** Copying a small value is mostly waiting for memory, so the first parts of a plan have blanks. */
-const BLANKS_WITHIN = 96
-
-/** A stand-in that lies next to the plan and points nowhere else, since V8 reads each member that it clones. */
-function blankOf(source: Members, keys: Key[], leftOut: Key[]): object {
+function blankFor(source: Members, keys: Key[], earlier: Members | undefined): Members {
+  const theirs = earlier && Array.isArray(earlier) === Array.isArray(source) ? keysOf(earlier) : undefined
+  const like = theirs?.length === keys.length && theirs.every((key, i) => key === keys[i]) ? earlier : undefined
+  const isCommon = (key: Key) => Object.is((like ?? source)[key], source[key])
+  if (like && keys.every((key) => like[key] === null || isCommon(key))) return like
+  // V8 reads each member that it clones, so a blank points to nothing of one value's own.
+  const memberAt = (key: Key) =>
+    isCommon(key) && !isObject(source[key]) && !isOwnText(source[key]) ? source[key] : null
+  if (Array.isArray(source)) return keys.map(memberAt) as unknown as Members
   // Only JSON.parse makes an object with all its members in one piece of memory.
-  const blank = Array.isArray(source) ? [] : JSON.parse(`{${keys.map((key) => `${JSON.stringify(key)}:null`)}}`)
-  for (const key of keys) blank[key] = leftOut.includes(key) ? null : source[key]
-  return Array.isArray(blank) ? blank.slice() : blank
+  const blank = JSON.parse(`{${keys.map((key) => `${JSON.stringify(key)}:null`)}}`)
+  for (const key of keys) blank[key] = memberAt(key)
+  return blank
 }
 
 /** The place in the plan being followed. No user code runs meanwhile. */
@@ -71,7 +88,7 @@ export function follow(plan: Plan): unknown {
 function nextCopy(plan: Plan): object {
   const target = (plan[at] as Clone)(plan[at + 1] as Members)
   at += 2
-  for (let left = plan[at++] as number; left > 0; left--) (target as Members)[plan[at++] as string] = plan[at++]
+  for (let left = plan[at++] as number; left > 0; left--) (target as Members)[plan[at++] as Key] = plan[at++]
   for (let left = plan[at++] as number; left > 0; left--) {
     const key = plan[at++] as Key
     if (typeof key === 'number') (target as unknown[])[key] = nextCopy(plan)

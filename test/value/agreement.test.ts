@@ -5,7 +5,7 @@ import { capture } from '../../src/value/capture.ts'
 import { decode, encode } from '../../src/value/codec.ts'
 import { copy, freeze } from '../../src/value/copy.ts'
 import { equal } from '../../src/value/equal.ts'
-import { copier } from '../../src/value/plan.ts'
+import { copier, follow, planOf } from '../../src/value/plan.ts'
 import { matches, tapeOf } from '../../src/value/tape.ts'
 import { anyValue, family, objectsIn, portrait, seeded } from './arbitraries.ts'
 
@@ -45,6 +45,20 @@ test('comparison and the key tell close relatives apart exactly when they differ
   })
   fc.assert(property, seeded(3000))
   expect(Math.min(outcomes.alike, outcomes.unlike)).toBeGreaterThan(1000)
+})
+
+test('plans that share blanks each give their own value, however close the values are', () => {
+  const property = fc.property(family(5), (values) => {
+    const blanks = []
+    const plans = values.map((value) => planOf(capture(value).value, blanks))
+    const copies = [...plans, ...plans].map(follow)
+    expect(copies.map((each) => portrait(each, true))).toEqual(
+      [...values, ...values].map((each) => portrait(each, true)),
+    )
+    const objects = copies.flatMap((each) => [...objectsIn(each)])
+    expect(new Set(objects).size).toBe(objects.length)
+  })
+  fc.assert(property, seeded(2000))
 })
 
 test('the key encoding is injective', () => {
