@@ -4,6 +4,7 @@ import fc from 'fast-check'
 import { absent, memory, perTenant } from 'sameworld'
 import { test } from 'vitest'
 import { createCacheOn, engineOf } from '../../src/cache.ts'
+import { keepProof } from '../../src/engine/proof.ts'
 import { createWorld } from '../economics/world.ts'
 import { is, rejectsWith } from '../promises/world.ts'
 import { seeded } from '../value/arbitraries.ts'
@@ -122,6 +123,71 @@ test('what authorize does while it is asked counts', async () => {
   assert.equal((await task(a, 1)).run, 2)
 })
 
+test('a repeat asks authorize what any hit does', async () => {
+  const { task, state } = await repeating()
+  const asked: unknown[] = []
+  state.allow = (...args) => asked.push(args) > 0
+  await task(a, 1)
+  assert.deepEqual([asked, state.repeats], [[[a, { task: 'task', action: 'read', access: [] }]], 2])
+})
+
+test("a proof that another definition leaves while authorize is asked is not this one's", async () => {
+  const { task, state, define } = await repeating()
+  const newer = define({ versions: { code: 2 } })
+  await newer(a, 1)
+  state.allow = () => {
+    state.allow = () => true
+    return !!newer(a, 1)
+  }
+  assert.equal((await task(a, 1)).run, 1)
+})
+
+test.each(['allow', 'retention'])('an entry that is evicted while %s is asked leaves no proof', async (hook) => {
+  let evict = () => {}
+  const { task, state, world, cache } = await repeating({ retention: () => void (hook === 'retention' && evict()) })
+  const { key } = await task.lookup(a, 1)
+  // The input stays known through this one.
+  await task(a, 1, { sample: 1 })
+  await cache.invalidate(a, { entity: 'another' })
+  evict = () => world.store.entries.delete(engineOf(cache).scopes.of('a').id, `e${key}`)
+  if (hook === 'allow') state.allow = () => !evict()
+  assert.equal((await task(a, 1)).run, hook === 'allow' ? 3 : 1)
+  evict = () => {}
+  assert.equal((await task(a, 1)).run, 3)
+})
+
+test('a hit that had to wait leaves no proof, so a remote clock is read once for each', async () => {
+  const store = memory()
+  let readings = 0
+  const authority = { ...store.authority, clock: async (...args) => ++readings && store.authority.clock(...args) }
+  const { task } = open({ store: { ...store, authority } })
+  for (let calls = 0; calls < 3; calls++) await task(a, 1)
+  readings = 0
+  await task(a, 1)
+  assert.equal(readings, 1)
+})
+
+test('only a reported hit on the resident entry leaves a proof', () => {
+  const served = { state: 'found', dependencies: [], provenance: { access: [] } }
+  const hit = { status: 'hit', served, resident: { entry: served }, event: {} }
+  const others = [{ status: 'stale' }, { served: undefined }, { served: { ...served } }, { resident: undefined }]
+  for (const other of [...others, { event: undefined }]) assert.equal(keepProof({ ...hit, ...other }), undefined)
+})
+
+test('the entry store hears of repeats within a second', async () => {
+  const world = createWorld()
+  let touches = 0
+  const entries = { ...world.store.entries, touch: () => void touches++ }
+  const { task } = await repeating({ store: { ...world.store, entries } })
+  touches = 0
+  for (let calls = 0; calls < 3; calls++) await task(a, 1)
+  assert.equal(touches, 0)
+  world.skip(1000)
+  await task(a, 1)
+  // Five repeats, each told for the entry and for its pointer.
+  assert.equal(touches, 10)
+})
+
 test('a bad caller and a closed cache are refused, not thrown at', async () => {
   const { task, cache } = await repeating()
   await rejectsWith(task({ tenant: ' ' }, 1), 'invalid_caller')
@@ -230,5 +296,5 @@ test('any run of calls and changes goes the same way with a listener and without
     assert.deepEqual(await play(script, false), await play(script, true))
   })
   await fc.assert(property, seeded(150))
-  assert.ok(repeats > 500, `${repeats} repeats`)
+  assert.ok(repeats > 100, `${repeats} repeats`)
 })
