@@ -1,10 +1,10 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import { SameworldError } from '../base/errors.ts'
 import type { MaybePromise } from '../base/maybe.ts'
 import { checkOption } from '../base/options.ts'
 import type { Negative } from '../base/results.ts'
 import type { Engine } from '../engine/engine.ts'
 import type { DecisionRules } from '../engine/task.ts'
+import { checkKeepsWrites } from '../stores/checks.ts'
 import type { Caller } from '../tenancy/caller.ts'
 import { COMMON_OPTIONS, type Definition, defineTask } from './definition.ts'
 import { handleOf } from './handle.ts'
@@ -57,7 +57,7 @@ export function decisionLayer<C extends Caller>(engine: Engine): DefineDecision<
       `recheck of decision '${name}'`,
       'a function of (decision, input, caller)',
     )
-    checkKeepsWrites(engine, `Decision '${name}'`)
+    checkKeepsWrites(engine.store, `Decision '${name}'`)
     const task = defineTask(engine, name, given, {
       layer: 'decision',
       options: [...COMMON_OPTIONS, 'output', 'absentFor', 'live', 'recheck'],
@@ -66,13 +66,4 @@ export function decisionLayer<C extends Caller>(engine: Engine): DefineDecision<
     })
     return handleOf(engine, task)
   }
-}
-
-export function checkKeepsWrites({ store }: Engine, subject: string): void {
-  if (!store.authority.lossy) return
-  throw new SameworldError(
-    'unsafe_store',
-    `${subject} needs an authority that keeps what it acknowledged, and ${store.authority.name} can lose it. ` +
-      'Take the authority from disk(), postgres() or a Durable Object.',
-  )
 }

@@ -16,11 +16,11 @@ import type { Engine } from '../engine/engine.ts'
 import { type Asker, askerOf, Run } from '../engine/run.ts'
 import { erasedError, Vault } from '../engine/vault.ts'
 import { hashValue, sha256 } from '../key/encode.ts'
+import { checkKeepsWrites } from '../stores/checks.ts'
 import type { ArtifactStore } from '../stores/types.ts'
 import { checkLabels } from '../tenancy/authorizer.ts'
 import type { Scope } from '../tenancy/scope.ts'
 import { corruptArtifact, discard, download, type Pieces, upload } from './artifact-parts.ts'
-import { checkKeepsWrites } from './decision.ts'
 
 export type RawData = string | ArrayBuffer | ArrayBufferView | Blob | AsyncIterable<Uint8Array | string>
 
@@ -137,7 +137,7 @@ function accessOf(engine: Engine, asker: Asker): Access {
   if (asker.parent?.call.task.shared !== undefined) {
     throw narrowerError(asker.parent, 'An artifact', 'the tenant', 'Do not share a task that uses artifacts.')
   }
-  checkKeepsWrites(engine, 'cache.raw')
+  checkKeepsWrites(engine.store, 'cache.raw')
   const store = engine.store.artifacts
   if (store === undefined) {
     throw new SameworldError('unsupported_by_store', 'This store has no `artifacts` role. Add one, such as s3(...).')

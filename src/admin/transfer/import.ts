@@ -5,7 +5,7 @@ import { checkOption, checkOptions } from '../../base/options.ts'
 import type { Engine } from '../../engine/engine.ts'
 import { NO_NAMES } from '../../engine/marks.ts'
 import { erasedError, Vault } from '../../engine/vault.ts'
-import { checkKeepsWrites } from '../../layers/decision.ts'
+import { checkKeepsWrites } from '../../stores/checks.ts'
 import { KeyWrapper, type MasterKey } from '../../tenancy/master-key.ts'
 import { type Scope, Scopes, SYSTEM_SCOPE } from '../../tenancy/scope.ts'
 import { wrapperOf } from '../rotate.ts'
@@ -82,7 +82,7 @@ function openerOf(source: ImportSource): () => Chunks {
 }
 
 function checkFits(engine: Engine, { artifacts, decisions }: Contents): void {
-  if (artifacts + decisions > 0) checkKeepsWrites(engine, 'An export with artifacts or decisions')
+  if (artifacts + decisions > 0) checkKeepsWrites(engine.store, 'An export with artifacts or decisions')
   if (artifacts === 0 || engine.store.artifacts) return
   throw new SameworldError('unsupported_by_store', 'This export has artifacts, and the store has no `artifacts` role.')
 }
