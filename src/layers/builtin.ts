@@ -13,7 +13,7 @@ import type { Task } from '../engine/task.ts'
 import { Vault } from '../engine/vault.ts'
 import type { Scope } from '../tenancy/scope.ts'
 import { type Definition, defineTask, VALUE_OPTIONS } from './definition.ts'
-import { defineStream, type StreamDefinition } from './stream.ts'
+import { defineStream, type StreamDefinition } from './stream-producer.ts'
 
 export function builtinTask(engine: Engine, name: string, definition: Definition): Task {
   return defineTask(engine, name, definition, { layer: 'derived', options: VALUE_OPTIONS, builtin: true })

@@ -1,23 +1,18 @@
 import { Cancellation } from '../base/cancellation.ts'
 import { deferred, type MaybePromise } from '../base/maybe.ts'
-import { checkOption } from '../base/options.ts'
 import type { Provenance } from '../base/provenance.ts'
-import { type Found, Negative, type NotFound, type Result } from '../base/results.ts'
+import type { Found, Negative, NotFound, Result } from '../base/results.ts'
 import type { Call, CallOptions, LookupOptions } from '../engine/call.ts'
-import { OVERFLOWED } from '../engine/draft.ts'
 import type { Engine } from '../engine/engine.ts'
 import type { Entry } from '../engine/entry.ts'
 import type { Explanation } from '../engine/explain.ts'
-import type { Feed } from '../engine/feed.ts'
 import type { Flight } from '../engine/flight.ts'
-import type { Frame } from '../engine/frame.ts'
 import { lookup } from '../engine/lookup.ts'
 import { notFoundError, resultOf } from '../engine/present.ts'
-import { Run } from '../engine/run.ts'
 import type { Task } from '../engine/task.ts'
 import type { Caller } from '../tenancy/caller.ts'
-import { type Definition, defineTask, EVIDENCE_OPTIONS, type LayerRules } from './definition.ts'
 import { checkCallOptions, explainerOf } from './handle.ts'
+import { CUT, defineStream, type StreamDefinition } from './stream-producer.ts'
 import { liveChunks, readerLeft } from './stream-reader.ts'
 import type { AnyCaller, Arguments, CheckedVersions, EvidenceOptions, Field, RunOf, VersionValues } from './types.ts'
 
@@ -53,57 +48,6 @@ export type DefineStream<C extends Caller> = <
     readonly complete: (chunks: NoInfer<T>[]) => MaybePromise<boolean>
   },
 ) => StreamHandle<I, T, C>
-
-export interface StreamDefinition extends Definition {
-  readonly compute: (input: never, run: never) => unknown
-  readonly complete: (chunks: never) => MaybePromise<boolean>
-}
-
-/** The `source` of a stream that ended but was not whole. Its chunks are passed on as they came, with no error. */
-const CUT = 'complete(chunks)'
-
-export function defineStream(engine: Engine, name: string, given: StreamDefinition, builtin = false): Task {
-  const definition = { ...given }
-  checkOption(typeof definition.complete === 'function', `complete of stream '${name}'`, 'a function of the chunks')
-  const rules: LayerRules = {
-    layer: 'stream',
-    options: [...EVIDENCE_OPTIONS, 'complete'],
-    code: [definition.complete],
-    builtin,
-    overrides: { compute: (input, run, feed) => pump(name, definition, input, run, feed) },
-  }
-  return defineTask(engine, name, definition, rules)
-}
-
-async function pump(
-  name: string,
-  definition: StreamDefinition,
-  input: unknown,
-  run: Run,
-  feed: Feed,
-): Promise<unknown> {
-  const { trace } = Run.frameOf(run) as Frame
-  const source = (await definition.compute(input as never, run as never)) as AsyncIterable<unknown>
-  if (source instanceof Negative) return source
-  checkOption(typeof source?.[Symbol.asyncIterator] === 'function', `compute of stream '${name}'`, 'an async generator')
-  const isWhole = async (count = feed.chunks.length) =>
-    (await definition.complete(feed.chunks.slice(0, count).map((chunk) => feed.copyOf(chunk)) as never)) === true
-  feed.hasJustCompleted = async () =>
-    !feed.overflowed && (await isWhole()) && !(await isWhole(feed.chunks.length - 1).catch(() => false))
-  const iterator = source[Symbol.asyncIterator]()
-  const declared = () => trace.names.size + trace.accessRevision
-  let declaredAtStart: number | undefined
-  let step = await iterator.next()
-  for (; !step.done; step = await iterator.next()) {
-    declaredAtStart ??= declared()
-    feed.declaredLate ||= declared() !== declaredAtStart
-    if (!run.signal.aborted) feed.push(step.value)
-    if (!(await feed.demanded())) return void (await iterator.return?.())
-  }
-  if (step.value instanceof Negative) return step.value
-  if (feed.overflowed) return OVERFLOWED
-  return (await isWhole()) ? feed.chunks : new Negative('incomplete', CUT, feed.chunks)
-}
 
 /** Either a finished call, or one whose stream is still being computed. */
 export type StreamStart =
