@@ -1,13 +1,7 @@
 import type { SiteFilter } from '../economics/live.ts'
+import { type Dependent, type DependentsTarget, dependents } from './dependents.ts'
 import { type EntryDetail, type EntryFilter, type EntrySummary, listEntries, showEntry } from './entries.ts'
-import {
-  type Dependent,
-  type DependentsTarget,
-  dependents,
-  type Lineage,
-  type LineageTarget,
-  lineage,
-} from './lineage.ts'
+import { type Lineage, type LineageTarget, lineage } from './lineage.ts'
 import { type Stats, statsOf } from './stats.ts'
 import type { Viewer } from './viewer.ts'
 

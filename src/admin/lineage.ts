@@ -1,4 +1,4 @@
-/** From a result down to the bytes that it rests on, and from an artifact or entity back up. */
+/** From a result down to the bytes that it rests on. */
 import { SameworldError } from '../base/errors.ts'
 import type { ArtifactRef, Evidence, Provenance } from '../base/provenance.ts'
 import { ARTIFACT_PREFIX, type ArtifactRecord, isArtifactRef } from '../engine/catalog.ts'
@@ -8,8 +8,8 @@ import type { Vault } from '../engine/vault.ts'
 import { hashValue } from '../key/encode.ts'
 import { isKey } from '../key/manifest.ts'
 import { notFound, type Seen, seenEntries, seenEntry } from './entries.ts'
-import { type SeenRecord, seenRecords } from './records.ts'
-import { isRetained, readEntry, type Validity } from './validity.ts'
+import { provenanceOf, type SeenRecord, seenRecords } from './records.ts'
+import { isRetained, readEntry } from './validity.ts'
 import { soleField, type Viewer } from './viewer.ts'
 
 export type LineageTarget = { readonly key: string } | { readonly id: string }
@@ -31,14 +31,6 @@ export interface Lineage {
   readonly live: unknown
   /** `available` says that `cache.raw.get` will find it. */
   readonly artifacts: readonly { readonly ref: ArtifactRef; readonly available: boolean }[]
-}
-
-export type DependentsTarget = { readonly artifact: ArtifactRef | string } | { readonly entity: string }
-
-export interface Dependent extends Provenance {
-  readonly state: Step['state']
-  /** Unset for a run that only the ledger has. */
-  readonly validity: Validity | undefined
 }
 
 type Run = Pick<Step, 'provenance' | 'state' | 'input' | 'inputOmitted'>
@@ -107,11 +99,6 @@ async function newestOf(records: AsyncIterable<SeenRecord>): Promise<Tree | unde
   return { vault: newest.vault, top: { provenance: provenanceOf(newest.record), state, input }, under: steps, live }
 }
 
-function provenanceOf(record: LedgerRecord): Provenance {
-  const { state, reason, source, error, input, value, live, steps, retainedUntil, ...provenance } = record
-  return provenance
-}
-
 async function stepOf(tree: Tree, run: Run, children: readonly Run[]): Promise<LineageStep> {
   const { provenance, state } = run
   const inherited = new Set(children.flatMap((child) => child.provenance.evidence.map((each) => hashValue(each))))
@@ -133,31 +120,4 @@ async function isAvailable(vault: Vault, { id }: ArtifactRef): Promise<boolean> 
   const record = await vault.get<ArtifactRecord>(ARTIFACT_PREFIX + id)
   if (typeof record !== 'object' || record.damaged) return false
   return isRetained(vault, record.keptFrom, record.expiresAt)
-}
-
-/** Reads every entry and record in reach: there is no index, which each write would have to pay for. */
-export async function* dependents(viewer: Viewer, target: DependentsTarget): AsyncGenerator<Dependent> {
-  const restsOn = restingOn(target)
-  await viewer.admit()
-  const decisions = new Set<string>()
-  for await (const { entry, standing } of seenEntries(viewer, ({ provenance }) => restsOn(provenance))) {
-    if (entry.provenance.layer === 'decision') decisions.add(entry.provenance.id)
-    yield { ...entry.provenance, state: entry.state, validity: standing.validity }
-  }
-  for await (const { record } of seenRecords(viewer, {}, (each) => restsOn(each) && !decisions.has(each.id))) {
-    yield { ...provenanceOf(record), state: record.state, validity: undefined }
-  }
-}
-
-function restingOn(target: DependentsTarget): (run: Provenance) => boolean {
-  const [kind, value] = soleField(target)
-  if (kind === 'entity' && typeof value === 'string') return ({ entities }) => entities.includes(value)
-  const id = isArtifactRef(value) ? value.id : value
-  if (kind === 'artifact' && isKey(id)) {
-    return ({ evidence }) => evidence.some((each) => isArtifactRef(each) && (each.id === id || each.sha256 === id))
-  }
-  throw new SameworldError(
-    'invalid_target',
-    "dependents() takes { artifact: ref } (or its id or sha256) or { entity: 'order:42' }.",
-  )
 }

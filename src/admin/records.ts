@@ -1,4 +1,5 @@
 import { checkOption, checkOptions } from '../base/options.ts'
+import type { Provenance } from '../base/provenance.ts'
 import type { LedgerRecord } from '../engine/ledger.ts'
 import { type LedgerFilter, ledgerRecords } from '../engine/ledger-query.ts'
 import type { Vault } from '../engine/vault.ts'
@@ -21,6 +22,11 @@ export async function* seenRecords(
       fits(record) && (await viewer.maySee(record, record.steps)) ? { vault, record } : undefined,
     )
   }
+}
+
+export function provenanceOf(record: LedgerRecord): Provenance {
+  const { state, reason, source, error, input, value, live, steps, retainedUntil, ...provenance } = record
+  return provenance
 }
 
 const FILTERS = ['id', 'key', 'task', 'layer', 'status', 'since', 'until', 'limit']

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander'
-import type { Dependent, Lineage, LineageStep } from '../admin/lineage.ts'
+import type { Dependent } from '../admin/dependents.ts'
+import type { Lineage, LineageStep } from '../admin/lineage.ts'
 import type { Whose } from '../admin/viewer.ts'
 import { checkOption } from '../base/options.ts'
 import type { Cache } from '../cache.ts'
