@@ -3,6 +3,7 @@ import { Buffer } from 'node:buffer'
 import { type Duration, parseDuration } from '../base/duration.ts'
 import { SameworldError } from '../base/errors.ts'
 import { checkOption, checkOptions } from '../base/options.ts'
+import { DAY } from '../base/time.ts'
 import { STORE_FORMAT } from './types.ts'
 
 export interface RemoteOptions {
@@ -88,7 +89,7 @@ export async function* byName<Item extends { readonly name: string }>(
 
 /** A lifetime as the whole, positive milliseconds that servers take, with ten years standing for no limit. */
 export function boundedLifetime(lifetime = Infinity): number {
-  return Math.min(Math.max(Math.ceil(lifetime), 1), 10 * 365 * 86_400_000)
+  return Math.min(Math.max(Math.ceil(lifetime), 1), 10 * 365 * DAY)
 }
 
 /** The same bytes, not a copy, for clients that take only a Buffer. */

@@ -1,4 +1,5 @@
 import assert from 'node:assert'
+import { DAY } from '../base/time.ts'
 import type { Authority, Clock, Stamp } from '../stores/types.ts'
 import { type Cases, collect, pause, race, range, soleWinner, watch } from './fixture.ts'
 
@@ -42,7 +43,7 @@ export const clockCases: Cases<Authority> = {
   async 'its time is in milliseconds since 1970, and moves'({ store, scope, eventually }) {
     await store.create(scope, 'secret')
     const { now } = await read(store, scope)
-    assert.ok(Math.abs(now - Date.now()) < 86_400_000, `the time is ${now}`)
+    assert.ok(Math.abs(now - Date.now()) < DAY, `the time is ${now}`)
     await pause(20)
     await eventually(async () => assert.ok((await read(store, scope)).now > now, 'the time must move'))
   },

@@ -1,9 +1,8 @@
 import assert from 'node:assert'
+import { HOUR } from '../base/time.ts'
 import type { EntryStore, EntryWrite } from '../stores/types.ts'
 import { blobCases } from './blob-cases.ts'
 import { assertBytes, type Cases, noise, race, text, textOf } from './fixture.ts'
-
-const HOUR = 3_600_000
 
 /** The engine never edits what `bytes` gave, so the copy is made here. */
 function entry(content: Uint8Array, lifetime: number | undefined): EntryWrite {

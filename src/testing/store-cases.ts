@@ -1,4 +1,5 @@
 import assert from 'node:assert'
+import { HOUR } from '../base/time.ts'
 import type { Store } from '../stores/types.ts'
 import { text, textOf } from './fixture.ts'
 
@@ -15,7 +16,7 @@ async function fill({ entries, artifacts, authority }: Partial<Store>, scope: st
   await authority?.mark(scope, ['a'])
   await authority?.swap(scope, 'a', undefined, text('record'), { durable: true })
   await artifacts?.put(scope, 'a', text('part'))
-  await entries?.set(scope, 'a', { bytes: () => text('entry'), size: 5, cost: 0.001, lifetime: 3_600_000 })
+  await entries?.set(scope, 'a', { bytes: () => text('entry'), size: 5, cost: 0.001, lifetime: HOUR })
 }
 
 async function assertFilled({ artifacts, authority }: Partial<Store>, scope: string): Promise<void> {

@@ -1,5 +1,4 @@
 /** The first pass of an import. It reads the whole file, and changes nothing. */
-import { Buffer } from 'node:buffer'
 import { createHash, type Hash } from 'node:crypto'
 import type { NestedRun, Provenance } from '../../base/provenance.ts'
 import { type ArtifactRecord, isArtifactRef } from '../../engine/catalog.ts'
@@ -7,6 +6,7 @@ import { decodeEntry, type Entry, type Step } from '../../engine/entry.ts'
 import { ALL_MARK } from '../../engine/marks.ts'
 import type { Pointer } from '../../engine/shelf.ts'
 import { isKey } from '../../key/manifest.ts'
+import { asBuffer } from '../../stores/adapter.ts'
 import type { Scope } from '../../tenancy/scope.ts'
 import { isRunId } from '../lineage.ts'
 import { orAltered } from './file.ts'
@@ -21,8 +21,7 @@ function insist(holds: unknown): asserts holds {
   if (!holds) throw new RangeError('Malformed item')
 }
 
-export const entryIn = ({ buffer, byteOffset, length }: Uint8Array): Entry =>
-  decodeEntry(Buffer.from(buffer, byteOffset, length))
+export const entryIn = (plain: Uint8Array): Entry => decodeEntry(asBuffer(plain))
 
 export async function checkItems(items: AsyncIterable<Item>, scope: Scope, tick: () => void): Promise<Contents> {
   const contents = noContents(scope.tenant)

@@ -1,3 +1,4 @@
+import { realHost, sleep } from '../../base/host.ts'
 import { loadPeer, untilDone } from '../adapter.ts'
 
 export interface S3Credentials {
@@ -50,13 +51,13 @@ export function bucketClient({ url, region, credentials, deadline }: BucketConfi
       ...{ accessKeyId, secretAccessKey, sessionToken },
     }).sign()
     const abort = new AbortController()
-    const timer = setTimeout(() => abort.abort(), Math.min(ABANDON_AFTER * deadline, 2 ** 31 - 1))
+    const cancelTimer = realHost.after(ABANDON_AFTER * deadline, () => abort.abort())
     try {
       const request = { method, headers: signed.headers, body, signal: abort.signal, redirect: 'manual' } as const
       const response = await fetch(signed.url, request)
       return { status: response.status, headers: response.headers, body: new Uint8Array(await response.arrayBuffer()) }
     } finally {
-      clearTimeout(timer)
+      cancelTimer()
     }
   }
 
@@ -72,7 +73,7 @@ export function bucketClient({ url, region, credentials, deadline }: BucketConfi
         if (!(error instanceof TypeError)) throw error
       })
       if (reply && !TRY_AGAIN.includes(reply.status)) return reply
-      await new Promise((resolve) => setTimeout(resolve, delay))
+      await sleep(realHost, delay)
     }
     return attempt(method, path, headers, body)
   }
