@@ -1,7 +1,7 @@
 import { hasCode } from '../base/errors.ts'
 import { checkOptions } from '../base/options.ts'
 import { DAY } from '../base/time.ts'
-import { ARTIFACT_PREFIX, type ArtifactRecord, isArtifactRef, keepArtifact } from '../engine/catalog.ts'
+import { ARTIFACT_PREFIX, type ArtifactRecord, isArtifactRef, isRetained, keepArtifact } from '../engine/catalog.ts'
 import type { Engine } from '../engine/engine.ts'
 import { prune } from '../engine/invalidate.ts'
 import { DECISION_PREFIX, FAILURE_PREFIX, type LedgerRecord } from '../engine/ledger.ts'
@@ -10,7 +10,7 @@ import type { Vault } from '../engine/vault.ts'
 import { discard, uploadedAt } from '../layers/artifact-parts.ts'
 import { finishErasures } from './erase.ts'
 import { scopesFor, vaultsOf } from './scopes.ts'
-import { isRetained, judge, readEntry } from './validity.ts'
+import { judge, readEntry } from './validity.ts'
 import { counter, type ProgressOptions, visitAll } from './walk.ts'
 
 export interface UpkeepOptions extends ProgressOptions {

@@ -1,7 +1,7 @@
 /** From a result down to the bytes that it rests on. */
 import { SameworldError } from '../base/errors.ts'
 import type { ArtifactRef, Evidence, Provenance } from '../base/provenance.ts'
-import { ARTIFACT_PREFIX, type ArtifactRecord, isArtifactRef } from '../engine/catalog.ts'
+import { ARTIFACT_PREFIX, type ArtifactRecord, isArtifactRef, isRetained } from '../engine/catalog.ts'
 import type { Entry, Step } from '../engine/entry.ts'
 import type { LedgerRecord } from '../engine/ledger.ts'
 import type { Vault } from '../engine/vault.ts'
@@ -9,7 +9,7 @@ import { hashValue } from '../key/encode.ts'
 import { isKey } from '../key/manifest.ts'
 import { notFound, type Seen, seenEntries, seenEntry } from './entries.ts'
 import { provenanceOf, type SeenRecord, seenRecords } from './records.ts'
-import { isRetained, readEntry } from './validity.ts'
+import { readEntry } from './validity.ts'
 import { soleField, type Viewer } from './viewer.ts'
 
 export type LineageTarget = { readonly key: string } | { readonly id: string }

@@ -1,11 +1,10 @@
 import { checkOptions } from '../base/options.ts'
 import { type Figures, figuresOf, flushMeter, readSites, type Site, type SiteFilter } from '../economics/live.ts'
-import { ARTIFACT_PREFIX, type ArtifactRecord } from '../engine/catalog.ts'
+import { ARTIFACT_PREFIX, type ArtifactRecord, isRetained } from '../engine/catalog.ts'
 import { DECISION_PREFIX, FAILURE_PREFIX, type LedgerRecord } from '../engine/ledger.ts'
 import { ENTRY_PREFIX } from '../engine/shelf.ts'
 import type { Vault } from '../engine/vault.ts'
 import { NO_LABELS } from '../tenancy/authorizer.ts'
-import { isRetained } from './validity.ts'
 import type { Viewer } from './viewer.ts'
 import { batchesOf } from './walk.ts'
 

@@ -29,10 +29,6 @@ export interface Stored {
   readonly size: number
 }
 
-/** Whether something kept since `from` is still within its own limit and today's retention. */
-export const isRetained = (vault: Vault, from: number, until?: number) =>
-  vault.clock.now < retainedUntil(vault, from, until)
-
 export async function readEntry(vault: Vault, key: string): Promise<Stored | Unopened | undefined> {
   const name = ENTRY_PREFIX + key
   const sealed = await vault.engine.store.entries.get(vault.scope.id, name)

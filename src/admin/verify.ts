@@ -3,6 +3,7 @@ import { hasCode } from '../base/errors.ts'
 import { checkOptions } from '../base/options.ts'
 import { ARTIFACT_PREFIX, type ArtifactRecord, partName } from '../engine/catalog.ts'
 import type { Engine } from '../engine/engine.ts'
+import { LEASE_PREFIX } from '../engine/lease.ts'
 import { DECISION_PREFIX, FAILURE_PREFIX } from '../engine/ledger.ts'
 import { POINTER_PREFIX } from '../engine/shelf.ts'
 import { Vault } from '../engine/vault.ts'
@@ -34,7 +35,7 @@ export interface VerifyReport {
 
 const MOST_PROBLEMS = 1000
 /** Leases and notes of erasures hold no data. */
-export const isSealed = (name: string): boolean => !name.startsWith('l/') && !name.startsWith(ERASURE_PREFIX)
+export const isSealed = (name: string): boolean => !name.startsWith(LEASE_PREFIX) && !name.startsWith(ERASURE_PREFIX)
 
 type Found = (kind: Problem['kind'], name: string, opened: object | Problem['fault']) => void
 

@@ -29,6 +29,10 @@ export function retainedUntil({ engine, scope }: Vault, keptFrom: number, expire
   return Math.min(expiresAt, keptFrom + engine.retentionOf(scope))
 }
 
+/** Whether something kept since `from` is still within its own limit and today's retention. */
+export const isRetained = (vault: Vault, from: number, until?: number) =>
+  vault.clock.now < retainedUntil(vault, from, until)
+
 export function keptFromNow(vault: Vault, now: number): Pick<ArtifactRecord, 'keptFrom' | 'expiresAt'> {
   const until = retainedUntil(vault, now)
   return { keptFrom: now, expiresAt: until === Infinity ? undefined : until }

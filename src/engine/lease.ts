@@ -16,7 +16,9 @@ const SLOWEST_POLL_MS = 200
 /** When this many holders in a row leave nothing, the result is likely one that is never stored. */
 const MOST_HOLDERS = 2
 
-const nameOf = (call: Call) => `l/${call.address.key}`
+export const LEASE_PREFIX = 'l/'
+
+const nameOf = (call: Call) => LEASE_PREFIX + call.address.key
 const longestWaitOf = (call: Call) => (call.task.timeout ?? LONGEST_WAIT_MS) + LEASE_MS
 
 export class Lease {

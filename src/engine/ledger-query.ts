@@ -1,6 +1,6 @@
 import { SameworldError } from '../base/errors.ts'
 import type { Layer, RunStatus } from '../base/provenance.ts'
-import { retainedUntil } from './catalog.ts'
+import { isRetained } from './catalog.ts'
 import { DECISION_PREFIX, FAILURE_PREFIX, type LedgerRecord } from './ledger.ts'
 import type { Vault } from './vault.ts'
 
@@ -27,7 +27,7 @@ export async function* ledgerRecords(vault: Vault, filter: LedgerFilter = {}): A
     EXACT_FIELDS.every((field) => filter[field] === undefined || filter[field] === record[field]) &&
     record.producedAt >= Number(since) &&
     record.producedAt <= Number(until) &&
-    vault.clock.now < retainedUntil(vault, record.producedAt, record.retainedUntil)
+    isRetained(vault, record.producedAt, record.retainedUntil)
 
   for await (const { name, record } of vault.list<LedgerRecord>(DECISION_PREFIX + id)) {
     if (record === 'corrupt') {

@@ -4,6 +4,7 @@
  */
 import type { VersionLabels } from '../base/provenance.ts'
 import type { Reason } from '../base/reasons.ts'
+import { DAY } from '../base/time.ts'
 import type { Address } from '../key/manifest.ts'
 import type { SealingKey, Unopened } from '../tenancy/seal.ts'
 import { encode } from '../value/codec.ts'
@@ -86,7 +87,7 @@ export async function storeEntry(call: Call, vault: Vault, entry: Entry): Promis
         bytes: pointerSealerOf(vault.key, pointerName, pointer),
         size: POINTER_BYTES,
         cost: (cost * POINTER_WORTH * POINTER_BYTES) / size,
-        lifetime: finite(Math.min(usefulFor + DAY_MS, retention)),
+        lifetime: finite(Math.min(usefulFor + DAY, retention)),
       }),
     ])
     if (!stored) return 'too_large'
@@ -97,8 +98,6 @@ export async function storeEntry(call: Call, vault: Vault, entry: Entry): Promis
   engine.localTier.put(placeOf(call), entry)
   return undefined
 }
-
-const DAY_MS = 86_400_000
 
 export const finite = (milliseconds: number) => (milliseconds === Infinity ? undefined : Math.ceil(milliseconds))
 

@@ -8,6 +8,7 @@ import {
   ARTIFACT_PREFIX,
   type ArtifactRecord,
   isArtifactRef,
+  isRetained,
   keepArtifact,
   keptFromNow,
   retainedUntil,
@@ -226,7 +227,7 @@ async function find(engine: Engine, asking: Access, given: ArtifactRef): Promise
   const vault = ref.id === given.id ? await Vault.open(engine, scope, asker.parent?.call.epoch) : undefined
   const record = await vault?.get<ArtifactRecord>(ARTIFACT_PREFIX + ref.id)
   if (typeof record === 'string') throw corruptArtifact(ref.id)
-  if (!vault || !record || vault.clock.now >= retainedUntil(vault, record.keptFrom, record.expiresAt)) {
+  if (!vault || !record || !isRetained(vault, record.keptFrom, record.expiresAt)) {
     throw new SameworldError(
       'artifact_missing',
       `This tenant has no artifact ${given.id}: it was never put here, or its retention has ended. Put it again.`,

@@ -1,8 +1,10 @@
 /** Identical requests of a key that is not yet accepted share one upstream call, as the cache's own misses do. */
+
 import { Buffer } from 'node:buffer'
 import { createHash } from 'node:crypto'
 import { sleep } from '../../base/host.ts'
 import type { Engine } from '../../engine/engine.ts'
+import { LEASE_PREFIX } from '../../engine/lease.ts'
 import { directivesOf, hashHeaders } from '../../llm/fetch/request-headers.ts'
 import type { Reply } from '../../llm/fetch/types.ts'
 import { SYSTEM_SCOPE } from '../../tenancy/scope.ts'
@@ -99,8 +101,8 @@ export class Trials {
     const orNothing = (error: unknown) => this.#engine.survive(error, 'authority', undefined)
     const token = Buffer.from(host.id())
     const swap = async (expected?: Uint8Array, next?: Uint8Array) =>
-      store.authority.swap(SYSTEM_SCOPE.id, `l/${name}`, expected, next, { lifetime: LEASE_MS })
-    const isHeld = async () => (await store.authority.get(SYSTEM_SCOPE.id, `l/${name}`)) !== undefined
+      store.authority.swap(SYSTEM_SCOPE.id, LEASE_PREFIX + name, expected, next, { lifetime: LEASE_MS })
+    const isHeld = async () => (await store.authority.get(SYSTEM_SCOPE.id, LEASE_PREFIX + name)) !== undefined
     if (await swap(undefined, token).catch(orNothing)) {
       return attempt().finally(() => background.add(swap(token).catch(orNothing)))
     }

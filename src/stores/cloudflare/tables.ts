@@ -1,6 +1,6 @@
 import { Buffer } from 'node:buffer'
 import { AFTER_NAMES, PAGE } from '../adapter.ts'
-import { isExpected } from '../eviction/rules.ts'
+import { isExpected } from '../authority-rules.ts'
 import { type ClockAnswer, sameStamp } from '../read-batch.ts'
 import { MARK_KIND, type Mark, type ScopeSecret, STORE_FORMAT, type Stamp, type StoredRecord } from '../types.ts'
 import type { DurableStorage } from './bindings.ts'

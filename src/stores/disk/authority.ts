@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
+import { floorOf, isExpected } from '../authority-rules.ts'
 import { type Budgets, checkKept } from '../eviction/budgets.ts'
-import { floorOf, isExpected } from '../eviction/rules.ts'
 import type { Authority, Clock, Stamp, SwapOptions } from '../types.ts'
 import type { Handle } from './handle.ts'
 import { HEAD, readHead, writeHead } from './heads.ts'

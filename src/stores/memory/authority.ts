@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { floorOf, isExpected } from '../eviction/rules.ts'
+import { floorOf, isExpected } from '../authority-rules.ts'
 import type { Authority, Clock, Mark } from '../types.ts'
 import { Expiries, type Expiry } from './expiries.ts'
 import type { KeptBytes } from './kept.ts'

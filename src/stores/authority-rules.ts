@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer'
-import { MARK_KIND } from '../types.ts'
+import { MARK_KIND } from './types.ts'
 
 /** The floor that rises when this mark is pruned. Task and "all" marks have none, and stay. */
 export function floorOf(mark: string): 'entity' | 'key' | undefined {
