@@ -1,7 +1,9 @@
 /** The config file: the gateway's options, with keys named by their environment variables, and the cache's own. */
+
 import { z } from 'zod'
 import { MODES } from '../base/choices.ts'
 import { SameworldError } from '../base/errors.ts'
+import { parseExactly } from '../base/parse-json.ts'
 import { checked } from './checked.ts'
 import { duration, type GatewayOptions, settings, upstreamOptions, upstreamsOf } from './options.ts'
 
@@ -28,7 +30,7 @@ export type Config = z.output<typeof file>
 export function configOf(text: string, name: string): Config {
   let given: unknown
   try {
-    given = JSON.parse(text.replace(/^\uFEFF/, ''))
+    given = parseExactly(text.replace(/^\uFEFF/, ''))
   } catch (error) {
     // The parser's own message quotes the file, which may hold the operator's token.
     const position = /position (\d+)/.exec(String(error))?.[1]

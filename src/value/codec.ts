@@ -4,8 +4,10 @@
 //
 // Whatever JSON would change, or is slow at, stands in the outline as [MARK, tag, detail]. Blocks follow in the order
 // of their tags. Plain JSON has no tags, and decodes with one JSON.parse.
+
 import { Buffer } from 'node:buffer'
 import { SameworldError } from '../base/errors.ts'
+import { parseExactly } from '../base/parse-json.ts'
 import { Blocks, LONG_TEXT } from './blocks.ts'
 import { type Content, capturedKind, type Members, wrapperNamed } from './kinds.ts'
 
@@ -115,7 +117,7 @@ class Reader {
   read(): unknown {
     const tagged = this.bytes[1]
     check(this.bytes[0] === FORMAT && (tagged === 0 || tagged === 1))
-    const outline: unknown = JSON.parse(this.text('utf8', this.bytes.readUInt32LE(2)))
+    const outline: unknown = parseExactly(this.text('utf8', this.bytes.readUInt32LE(2)))
     const value = tagged ? this.revive(outline) : outline
     check(this.offset === this.bytes.length)
     return value

@@ -8,7 +8,7 @@ import { cacheMiddleware } from 'sameworld/ai-sdk'
 import { cachedFetch } from 'sameworld/fetch'
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest'
 import { engineOf } from '../../src/cache.ts'
-import { needs } from '../support/needs.ts'
+import { needsNode24, node24 } from '../support/needs.ts'
 import { answer, json, sse, startUpstream, vectorOf } from '../support/upstream.ts'
 import { acme, ask, drain, HIT, open, statusOf } from './support.ts'
 
@@ -211,8 +211,7 @@ describe('embeddings', () => {
   })
 })
 
-const node24 = Number.parseInt(process.versions.node, 10) >= 24 ? process.execPath : process.env.SAMEWORLD_NODE24
-it.runIf(needs(node24, 'AI SDK 7', 'run on Node 24, or set SAMEWORLD_NODE24 to its path'))('works in AI SDK 7', () => {
+it.runIf(needsNode24('AI SDK 7'))('works in AI SDK 7', () => {
   const script = fileURLToPath(new URL('sdk7.ts', import.meta.url))
   expect(JSON.parse(execFileSync(node24, ['--import', 'tsx', script]))).toEqual({
     generated: ['answer 1', 'answer 1', 'answer 2'],

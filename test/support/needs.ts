@@ -16,3 +16,8 @@ export const dataPath = (file: string) => fileURLToPath(new URL(`../../../shared
 
 export const needsData = (file: string, suite: string) =>
   needs(existsSync(dataPath(file)), suite, `put the public data set at ../shared/data/${file} (see docs/testing.md)`)
+
+export const node24 = Number.parseInt(process.versions.node, 10) >= 24 ? process.execPath : process.env.SAMEWORLD_NODE24
+
+export const needsNode24 = (suite: string) =>
+  needs(node24, suite, 'run on Node 24, or set SAMEWORLD_NODE24 to its path')

@@ -1,4 +1,5 @@
 /** A reply as a `Response`. */
+import { parseExactly } from '../../base/parse-json.ts'
 import { standIn } from './stand-in.ts'
 import type { Reply } from './types.ts'
 
@@ -102,7 +103,7 @@ class LightResponse {
   }
 
   async json(): Promise<unknown> {
-    return this.#isUntouched() ? JSON.parse(this.#take()) : this.#made().json()
+    return this.#isUntouched() ? parseExactly(this.#take()) : this.#made().json()
   }
 
   #isUntouched(): boolean {

@@ -1,3 +1,4 @@
+import { parseExactly } from '../../base/parse-json.ts'
 import type { JsonObject } from '../providers/json.ts'
 import type { Path } from './request.ts'
 
@@ -18,7 +19,7 @@ function editAt(value: unknown, edit: Edit, depth: number): unknown {
   if (step !== undefined)
     return { ...(value as JsonObject), [step]: editAt((value as JsonObject)[step], edit, depth + 1) }
   if ('set' in edit) return { ...(value as JsonObject), [edit.set]: edit.to }
-  return JSON.parse(edit.around.join(JSON.stringify(value)))
+  return parseExactly(edit.around.join(JSON.stringify(value)))
 }
 
 type Span = readonly [start: number, end: number]

@@ -1,4 +1,5 @@
 // Tolerant readers for JSON of unknown shape.
+import { parseExactly } from '../../base/parse-json.ts'
 
 export type JsonObject = { readonly [field: string]: unknown }
 
@@ -31,7 +32,7 @@ export const joined = (...values: unknown[]): string =>
 /** `undefined` for text that is not JSON. */
 export function parseJson(text: string): unknown {
   try {
-    return JSON.parse(text)
+    return parseExactly(text)
   } catch {
     return undefined
   }
