@@ -13,7 +13,7 @@ export function attachEconomics(engine: Engine, waitUntil?: WaitUntil): void {
   const meter = new Meter(engine, waitUntil)
   meters.set(engine, meter)
   const stopCounting = engine.events.on(meter.count, true)
-  engine.uses.meter = meter.countRepeats
+  engine.uses.meter = meter
   engine.beforeClose.push(stopCounting, () => meter.close())
   engine.auditor = createAuditor(engine)
 }

@@ -6,6 +6,7 @@ import { deferred } from '../base/maybe.ts'
 import type { Engine } from '../engine/engine.ts'
 import { NO_NAMES } from '../engine/marks.ts'
 import type { TaskEconomics } from '../engine/task.ts'
+import type { RepeatMeter } from '../engine/uses.ts'
 import { Vault } from '../engine/vault.ts'
 import { isSharedKey } from '../key/manifest.ts'
 import { type Scope, SHARED_SCOPE } from '../tenancy/scope.ts'
@@ -36,7 +37,7 @@ const MOST_TALLIES = 50_000
 const LONGEST_NAME = 200
 const READ_TIME_EVERY = 32
 
-export class Meter {
+export class Meter implements RepeatMeter {
   /** The settings of tasks that are not in `engine.tasks`. */
   readonly noted = new LRUCache<string, TaskEconomics>({ maxSize: 2000, sizeCalculation: () => 1 })
   readonly #engine: Engine
@@ -71,8 +72,9 @@ export class Meter {
     }
   }
 
-  readonly countRepeats = (event: LookupEvent, times: number): void => {
-    countLookup(this.#tallyOf(ownerOf(event), event.task, true).counts, event, times)
+  countAgain(event: LookupEvent, times: number): void {
+    const pending = this.#pending.get(ownerOf(event))
+    if (pending) countLookup(this.#tallyIn(pending, event.task, this.#engine.host.now()).counts, event, times)
   }
 
   /** Resolves when all that was counted so far has been written, or has failed to be. */
@@ -101,7 +103,7 @@ export class Meter {
   }
 
   #tallyOf(tenant: string | undefined, name: string, hasClock = false): Tally {
-    const { host, scopes, tasks } = this.#engine
+    const { host, scopes } = this.#engine
     const now = host.now()
     // The timer may never have fired: a serverless host drops it with its request, and a busy loop starves it.
     if (now >= this.#dueAt || this.#tallies >= MOST_TALLIES) this.#write(SCOPES_A_TURN)
@@ -114,8 +116,11 @@ export class Meter {
       this.#pending.set(tenant, pending)
       this.#readEpoch(pending)
     } else if (hasClock && pending.epoch === undefined) this.#readEpoch(pending)
+    return this.#tallyIn(pending, name, now)
+  }
 
-    const { tallies } = pending
+  #tallyIn({ tallies }: Pending, name: string, now: number): Tally {
+    const { tasks } = this.#engine
     let task = name.slice(0, LONGEST_NAME)
     if (tallies.size >= MOST_SITES && !tallies.has(task) && !tasks.has(task)) task = OTHER_SITE
     let tally = tallies.get(task)
@@ -160,7 +165,6 @@ export class Meter {
   }
 
   #write(mostScopes: number): void {
-    this.#dueAt = Infinity
     this.#engine.uses.tell()
     const taken: Pending[] = []
     for (const tenant of this.#pending.keys()) {

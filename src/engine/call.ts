@@ -33,7 +33,7 @@ export interface CallOptions {
 export const NO_OPTIONS: CallOptions = {}
 
 /** What was done for a call before it reached `lookup`, and is not done twice. */
-export interface Head {
+export interface Begun {
   readonly asker: Asker
   /** What `authorize` said, if it was asked. */
   readonly admitted: MaybePromise<boolean> | undefined
@@ -41,7 +41,7 @@ export interface Head {
 
 /** What layers and integrations may add to a call. */
 export interface LookupOptions extends CallOptions {
-  readonly head?: Head | undefined
+  readonly begun?: Begun | undefined
   /** Versions of this call alone. */
   readonly versions?: Readonly<Record<string, unknown>> | undefined
   /** In place of the task's. */

@@ -1,6 +1,6 @@
 import { hashValue } from '../key/encode.ts'
 import { InputIndex } from '../key/input-index.ts'
-import { type Blanks, type Plan, planOf } from '../value/plan.ts'
+import { type Models, type Plan, planOf } from '../value/plan.ts'
 import type { Tape } from '../value/tape.ts'
 import type { Entry } from './entry.ts'
 import type { Proof } from './proof.ts'
@@ -46,10 +46,6 @@ export class KnownInput {
     else this.#others = (this.#others ?? new Map()).set(resident.variant, resident)
   }
 
-  prove(proof: Proof): void {
-    if (this.resident(proof.resident.variant) === proof.resident) this.proof = proof
-  }
-
   remove(resident: Resident): void {
     if (this.proof?.resident === resident) this.proof = undefined
     if (this.#first === resident) this.#first = undefined
@@ -72,16 +68,21 @@ export interface Resident extends Place {
   used: boolean
   /** Hits that the entry store has not been told of. */
   untold: number
+  /** Made for its first proof, if it is small. */
+  plan: Plan | undefined
 }
 
 /** The inputs of one task in one scope. */
 class TaskInputs extends InputIndex<KnownInput> {
-  readonly blanks: Blanks = []
+  /** For the next plan to share. They go with the entry whose data they hold. */
+  newest: { readonly resident: Resident; readonly models: Models } | undefined
 }
 
 /** Maps, index nodes, names and a proof. */
 const RESIDENT_OVERHEAD = 1200
 const LONGEST_REST = 64
+/** A larger entry gains little from a second plan, and would pay for it in memory. */
+const SMALL_ENTRY = 16_384
 
 const sizeOf = ({ entry, known }: Pick<Resident, 'entry' | 'known'>) => entry.size + known.size + RESIDENT_OVERHEAD
 
@@ -110,9 +111,14 @@ export class LocalTier {
     return this.#scopes.get(scope)?.get(task)?.find(input)
   }
 
-  /** What the plan shares with others stays within its scope. */
-  planFor({ scope, task, entry }: Resident): Plan {
-    return planOf(entry.value, this.#scopes.get(scope)?.get(task)?.blanks)
+  /** A plan shares models only within its task and scope. The resident must be held. */
+  planFor(resident: Resident): Plan | undefined {
+    if (resident.plan !== undefined || resident.entry.size > SMALL_ENTRY) return resident.plan
+    const index = this.#scopes.get(resident.scope)?.get(resident.task) as TaskInputs
+    const { plan, models } = planOf(resident.entry.value, index.newest?.models)
+    index.newest = { resident, models }
+    resident.plan = plan
+    return plan
   }
 
   get(entryName: string): Resident | undefined {
@@ -127,7 +133,7 @@ export class LocalTier {
     if (++this.#putsSinceEviction > LONGEST_REST) this.#hand = undefined
     while (this.#size + size > this.#budget) this.#advanceHand()
     const known = this.#enter(place)
-    const resident = { scope, task, known, variant, address, entry, used: false, untold: 0 }
+    const resident = { scope, task, known, variant, address, entry, used: false, untold: 0, plan: undefined }
     known.add(resident)
     this.#byName.set(address.entryName, resident)
     this.#size += sizeOf(resident)
@@ -140,10 +146,10 @@ export class LocalTier {
     this.#byName.delete(entryName)
     this.#size -= sizeOf(resident)
     known.remove(resident)
-    if (known.hasResidents) return
     const byTask = this.#scopes.get(scope) as Map<string, TaskInputs>
     const index = byTask.get(task) as TaskInputs
-    index.remove(known)
+    if (index.newest?.resident === resident) index.newest = undefined
+    if (!known.hasResidents) index.remove(known)
     if (index.size === 0) byTask.delete(task)
     if (byTask.size === 0) this.#scopes.delete(scope)
   }

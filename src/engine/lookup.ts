@@ -28,7 +28,7 @@ export async function lookup<T>(
   present: (call: Call) => T,
 ): Promise<T> {
   const beganAt = engine.host.elapsed()
-  const call = new Call(engine, task, options.head?.asker ?? askerOf(engine, callerOrRun), options)
+  const call = new Call(engine, task, options.begun?.asker ?? askerOf(engine, callerOrRun), options)
   if (call.parent) call.parent.trace.unsettled++
   engine.background.enter()
   try {
@@ -53,7 +53,7 @@ export async function lookup<T>(
 }
 
 function admit(call: Call): Promise<void> | undefined {
-  const allowed = call.options.head?.admitted ?? call.engine.authorizer.allows(call.caller, call.task.name, 'read')
+  const allowed = call.options.begun?.admitted ?? call.engine.authorizer.allows(call.caller, call.task.name, 'read')
   if (allowed === true && !call.options.refresh) return undefined
   return admitLater(call, allowed)
 }

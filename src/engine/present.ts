@@ -2,24 +2,19 @@
 import { SameworldError } from '../base/errors.ts'
 import type { Reason } from '../base/reasons.ts'
 import type { NotFound, Result } from '../base/results.ts'
-import { type Call, NO_CHANGES, type Refusal } from './call.ts'
-import type { Entry } from './entry.ts'
+import { follow } from '../value/plan.ts'
+import type { Call, Refusal } from './call.ts'
+import type { Proof } from './proof.ts'
 
-type Finished = Pick<Call, 'served' | 'status' | 'reason' | 'key' | 'outcome' | 'changes' | 'refusal'>
+export const provedValue = ({ plan, resident }: Proof): unknown => (plan ? follow(plan) : resident.entry.copy())
 
-export function hitOf(served: Entry, key: string): Result<unknown> {
-  return resultOf({
-    served,
-    status: 'hit',
-    reason: undefined,
-    key,
-    outcome: undefined,
-    changes: NO_CHANGES,
-    refusal: undefined,
-  })
+export function provedResult(proof: Proof): Result<unknown> {
+  const { entry, address } = proof.resident
+  const value = provedValue(proof)
+  return { state: 'found', value, cache: 'hit', reason: undefined, key: address.key, provenance: entry.provenance }
 }
 
-export function resultOf(call: Finished): Result<unknown> {
+export function resultOf(call: Call): Result<unknown> {
   const { served, reason, key } = call
   if (served?.state === 'error') throw served.value
   const cache = call.status as Result<unknown>['cache']

@@ -12,17 +12,17 @@ export interface Proof extends Stamp {
   readonly task: Task
   readonly retention: number | undefined
   readonly endsAt: number | undefined
-  readonly plan: Plan
+  readonly plan: Plan | undefined
   repeatsLeft: number
-  /** Repeats that neither the meter nor the entry store has been told of. */
-  untold: number
+  /** Repeats that wait to be counted. Unset until one has been counted since `Uses` last told. */
+  uncounted: number | undefined
   readonly resident: Resident
   /** The meter counts each repeat as this hit, since timing one would add a twentieth to it. */
   readonly event: LookupEvent
 }
 
-/** After this many, a hit is looked up and timed again. */
-const REPEATS = 255
+/** After so many, a hit is looked up and timed again. An entry's first hit is slow, so it stands for few. */
+const REPEATS = { first: 15, later: 255 }
 
 /** Keeps the proof of a finished call, if it was a hit that rested on nothing but the clock and needed no wait. */
 export function keepProof(call: Call): Proof | undefined {
@@ -30,20 +30,23 @@ export function keepProof(call: Call): Proof | undefined {
   if (call.waited || call.status !== 'hit' || served?.state !== 'found' || served !== resident?.entry) return undefined
   if (event === undefined || !standsAlone(served)) return undefined
   const { epoch, revision } = served.validAt as Stamp
-  const endsAt = endOf(call, served)
-  const before = resident.known.proof
-  const proof: Proof = {
+  const retention = engine.retentionOf(call.scope)
+  // `endOf` asks for the retention again, and may get another answer.
+  const endsAt = Math.min(endOf(call, served), served.provenance.producedAt + retention)
+  const { known } = resident
+  if (known.resident(resident.variant) !== resident) return undefined
+  known.proof = {
     task,
     epoch,
     revision,
-    retention: finite(engine.retentionOf(call.scope)),
+    retention: finite(retention),
     endsAt: endsAt === Infinity ? undefined : endsAt,
-    plan: before?.resident === resident ? before.plan : engine.localTier.planFor(resident),
-    repeatsLeft: REPEATS,
-    untold: 0,
+    plan: engine.localTier.planFor(resident),
+    repeatsLeft: known.proof?.resident === resident ? REPEATS.later : REPEATS.first,
+    uncounted: undefined,
     resident,
-    event,
+    // A shared entry outlives the tenant that asked.
+    event: task.shared === undefined ? event : { ...event, tenant: '' },
   }
-  resident.known.prove(proof)
-  return proof
+  return known.proof
 }

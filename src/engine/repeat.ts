@@ -47,10 +47,12 @@ export function plainLookup<T>(
       const admitted = known?.proof?.task === task ? admits(engine, task, asker.caller) : undefined
       // Read again, since `authorize` is the user's code.
       const proof = known?.proof
-      if (admitted === true && proof?.task === task && repeat(engine, scope, proof)) {
+      if (admitted === true && proof?.task === task && tryRepeat(engine, scope, proof)) {
         return Promise.resolve(presentAgain(proof))
       }
-      return lookup(engine, task, caller, input, { head: { asker, admitted } }, keepingProof)
+      // `lookup` may fail before it gets to the verdict.
+      if (isPending(admitted)) admitted.catch(() => {})
+      return lookup(engine, task, caller, input, { begun: { asker, admitted } }, keepingProof)
     } catch (error) {
       return Promise.reject(error)
     }
@@ -67,7 +69,7 @@ function admits(engine: Engine, task: Task, caller: Caller): MaybePromise<boolea
 }
 
 /** Counts a hit if the proof still holds. Whatever fails or has to wait is left to `lookup`, which tries it again. */
-function repeat(engine: Engine, scope: Scope, proof: Proof): boolean {
+function tryRepeat(engine: Engine, scope: Scope, proof: Proof): boolean {
   const { endsAt } = proof
   if (proof.repeatsLeft === 0) return false
   try {

@@ -7,10 +7,16 @@ const TELL_EVERY_MS = 1000
 /** A burst says little more about an entry's worth than its first hits do. */
 const MOST_TOLD_AT_ONCE = 16
 
+/** Counts repeats, which raise no events. It must call `Uses.tell` before it writes or drops its counts. */
+export interface RepeatMeter {
+  count(event: LookupEvent): void
+  /** Adds to what `count` counted. `tell` calls this, so it must not write. */
+  countAgain(event: LookupEvent, times: number): void
+}
+
 /** Tells the entry store of hits from the local tier, so that it evicts by use. Telling each at once would slow it. */
 export class Uses {
-  /** Told of repeats, which raise no events. It calls `tell` before it writes or drops its counts. */
-  meter: ((event: LookupEvent, times: number) => void) | undefined
+  meter: RepeatMeter | undefined
   readonly #entries: EntryStore
   #untold: Resident[] = []
   #repeated: Proof[] = []
@@ -26,21 +32,24 @@ export class Uses {
   }
 
   countRepeat(proof: Proof, now: number): void {
-    if (proof.untold === 0) {
+    if (proof.uncounted === undefined) {
       // The first counts at once, so that the meter knows that it has something to write.
-      this.#countRepeats(proof, 1)
+      this.meter?.count(proof.event)
+      this.#add(proof.resident, 1)
       this.#repeated.push(proof)
-    }
-    proof.untold++
+      proof.uncounted = 0
+    } else proof.uncounted++
     this.#tellIfDue(now)
   }
 
   /** Called before each write as well, since a write is when a store evicts. */
   tell(): void {
     for (let proof = this.#repeated.pop(); proof; proof = this.#repeated.pop()) {
-      const times = proof.untold - 1
-      proof.untold = 0
-      if (times > 0) this.#countRepeats(proof, times)
+      if (proof.uncounted) {
+        this.#add(proof.resident, proof.uncounted)
+        this.meter?.countAgain(proof.event, proof.uncounted)
+      }
+      proof.uncounted = undefined
     }
     if (this.#untold.length === 0) return
     for (const resident of this.#untold) {
@@ -51,11 +60,6 @@ export class Uses {
       resident.untold = 0
     }
     this.#untold = []
-  }
-
-  #countRepeats({ resident, event }: Proof, times: number): void {
-    this.#add(resident, times)
-    this.meter?.(event, times)
   }
 
   #add(resident: Resident, times: number): void {

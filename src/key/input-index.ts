@@ -5,7 +5,7 @@ import { answerOf, ask, type Probe, probeBetween, reach } from './probe.ts'
 const MAX_BRANCHES = 16
 
 interface Indexed {
-  /** Captured, and never changed while it is in the index. */
+  /** Captured. While it is in the index it stays equal to itself, though its tape may move its texts. */
   readonly input: unknown
   readonly inputHash: string
   /** The index makes it at the first hit, since many items never have one. */

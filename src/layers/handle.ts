@@ -4,12 +4,11 @@ import { type Call, type CallOptions, type LookupOptions, NO_OPTIONS } from '../
 import type { Engine } from '../engine/engine.ts'
 import { explain } from '../engine/explain.ts'
 import { lookup } from '../engine/lookup.ts'
-import { hitOf, resultOf, valueOrThrow } from '../engine/present.ts'
+import { provedResult, provedValue, resultOf, valueOrThrow } from '../engine/present.ts'
 import type { Proof } from '../engine/proof.ts'
 import { plainLookup } from '../engine/repeat.ts'
 import { askerOf, Run } from '../engine/run.ts'
 import type { Task } from '../engine/task.ts'
-import { follow } from '../value/plan.ts'
 import type { TaskHandle } from './types.ts'
 
 /** A call that fails here was never counted by its parent, so the parent is told directly. */
@@ -70,15 +69,12 @@ export function handleOf<I, T, C>(engine: Engine, task: Task): TaskHandle<I, T, 
   const many =
     (present: (call: Call) => unknown) => async (caller: unknown, inputs: unknown[], options?: CallOptions) =>
       lookupEach(engine, task, caller, inputs, checkCallOptions(task, caller, options), present)
-  return Object.assign(
-    one(valueOrThrow, ({ plan }) => follow(plan)),
-    {
-      lookup: one(resultOf, ({ resident }) => hitOf(resident.entry, resident.address.key)),
-      many: many(valueOrThrow),
-      lookupMany: many(resultOf),
-      explain: explainerOf(engine, task),
-    },
-  ) as unknown as TaskHandle<I, T, C>
+  return Object.assign(one(valueOrThrow, provedValue), {
+    lookup: one(resultOf, provedResult),
+    many: many(valueOrThrow),
+    lookupMany: many(resultOf),
+    explain: explainerOf(engine, task),
+  }) as unknown as TaskHandle<I, T, C>
 }
 
 export function explainerOf(engine: Engine, task: Task) {

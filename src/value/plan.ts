@@ -8,16 +8,18 @@ type Clone = (source: Members) => object
 
 /**
  * How to copy a value, laid out flat. For each container: how to clone it; what to clone; a count of scalars to set, then
- * the key and value of each; a count of containers, then the key and plan of each.
+ * the key and value of each; a count of containers, then the key and plan of each. For `value = { a: [] }` it is
+ * `[spread, value, 0, 1, 'a', slice, value.a, 0, 0]`.
  */
 export type Plan = readonly unknown[]
 
 /**
- * Stand-ins for the first containers of a value, in order. Each has the members that like values have in common, and
- * `null` for the rest. Copying a small value is mostly waiting for memory, and what many plans share is at hand.
+ * What a plan clones for the first containers of its value, in order. Values of one shape share a model, which has the
+ * short members that they have in common and `null` for the rest. Copying a small value is mostly waiting for memory, and
+ * what many plans share is at hand. A model holds nothing that is not in the value too.
  */
-export type Blanks = Members[]
-const MOST_BLANKS = 12
+export type Models = Members[]
+const MOST_MODELS = 12
 
 /** A value that is copied once or twice costs no plan. */
 export function copier<T>(captured: T): () => T {
@@ -25,7 +27,7 @@ export function copier<T>(captured: T): () => T {
   let plan: Plan | undefined
   let copies = 0
   return () => {
-    if (plan === undefined && ++copies > 2) plan = planOf(captured)
+    if (plan === undefined && ++copies > 2) plan = planOf(captured).plan
     return plan ? (follow(plan) as T) : copy(captured)
   }
 }
@@ -33,23 +35,25 @@ export function copier<T>(captured: T): () => T {
 const cloneArray: Clone = (source) => (source as unknown as unknown[]).slice()
 const keysOf = (container: object): Key[] => (Array.isArray(container) ? [...container.keys()] : Object.keys(container))
 
-/** Uses the `blanks` that fit the value, and replaces the others. */
-export function planOf(captured: unknown, blanks: Blanks = []): Plan {
+/** `neighbours` are the models of another value, which may be like this one. */
+export function planOf(captured: unknown, neighbours: Models = []): { plan: Plan; models: Models } {
   const plan: unknown[] = []
-  let blanked = 0
+  const models: Models = []
   function add(value: unknown): void {
     const kind = isObject(value) ? capturedKind(value) : undefined
     if (kind !== 'array' && kind !== 'object') return void plan.push(copy, value, 0, 0)
     const source = value as Members
     const keys = keysOf(source)
-    const isBlanked = blanked < MOST_BLANKS && keys.length <= MOST_INLINE_MEMBERS
-    const original = isBlanked ? blankFor(source, keys, blanks[blanked]) : source
-    if (isBlanked) blanks[blanked++] = original
-    const scalars = isBlanked
-      ? keys.filter((key) => !isObject(source[key]) && original[key] === null && source[key] !== null)
-      : []
+    const clone = kind === 'object' ? spreadFor(keys as string[]) : cloneArray
+    let model = source
+    if (models.length < MOST_MODELS && keys.length <= MOST_INLINE_MEMBERS) {
+      const neighbour = neighbours[models.length]
+      if (neighbour && hasShapeOf(source, keys, neighbour)) model = sharedModel(source, keys, neighbour, clone)
+      models.push(model)
+    }
+    const scalars = keys.filter((key) => !isObject(source[key]) && !Object.is(model[key], source[key]))
     const containers = keys.filter((key) => isObject(source[key]))
-    plan.push(kind === 'object' ? spreadFor(keys as string[]) : cloneArray, original, scalars.length)
+    plan.push(clone, model, scalars.length)
     for (const key of scalars) plan.push(key, source[key])
     plan.push(containers.length)
     for (const key of containers) {
@@ -59,22 +63,24 @@ export function planOf(captured: unknown, blanks: Blanks = []): Plan {
   }
   add(captured)
   // Without the spare room that pushing leaves.
-  return plan.slice()
+  return { plan: plan.slice(), models }
 }
 
-function blankFor(source: Members, keys: Key[], earlier: Members | undefined): Members {
-  const theirs = earlier && Array.isArray(earlier) === Array.isArray(source) ? keysOf(earlier) : undefined
-  const like = theirs?.length === keys.length && theirs.every((key, i) => key === keys[i]) ? earlier : undefined
-  const isCommon = (key: Key) => Object.is((like ?? source)[key], source[key])
-  if (like && keys.every((key) => like[key] === null || isCommon(key))) return like
-  // V8 reads each member that it clones, so a blank points to nothing of one value's own.
-  const memberAt = (key: Key) =>
-    isCommon(key) && !isObject(source[key]) && !isOwnText(source[key]) ? source[key] : null
-  if (Array.isArray(source)) return keys.map(memberAt) as unknown as Members
-  // Only JSON.parse makes an object with all its members in one piece of memory.
-  const blank = JSON.parse(`{${keys.map((key) => `${JSON.stringify(key)}:null`)}}`)
-  for (const key of keys) blank[key] = memberAt(key)
-  return blank
+function hasShapeOf(source: Members, keys: Key[], other: Members): boolean {
+  if (Array.isArray(other) !== Array.isArray(source)) return false
+  const otherKeys = keysOf(other)
+  return otherKeys.length === keys.length && otherKeys.every((key, i) => key === keys[i])
+}
+
+function sharedModel(source: Members, keys: Key[], neighbour: Members, clone: Clone): Members {
+  // V8 reads each member that it clones, so long text stays out even where it is the same.
+  const uncommon = keys.filter(
+    (key) => isOwnText(source[key]) || isObject(source[key]) || !Object.is(neighbour[key], source[key]),
+  )
+  if (uncommon.every((key) => neighbour[key] === null)) return neighbour
+  const model = clone(source) as Members
+  for (const key of uncommon) model[key] = null
+  return model
 }
 
 /** The place in the plan being followed. No user code runs meanwhile. */

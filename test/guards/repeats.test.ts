@@ -253,11 +253,77 @@ test('the meter counts every repeat, times one in 256, and drops those of an era
   const { task, state, cache, totals } = await repeating()
   for (let calls = 0; calls < 600; calls++) await task(a, 1)
   const { calls, hits, savedUsd } = await totals()
-  assert.deepEqual([calls, hits, savedUsd, state.repeats], [603, 602, 150.5, 599])
+  assert.deepEqual([calls, hits, savedUsd, state.repeats], [603, 602, 150.5, 598])
   for (let calls = 0; calls < 5; calls++) await task(a, 1)
   await cache.admin.erase('a')
   await task(a, 1)
   assert.equal((await totals()).calls, 1)
+})
+
+test('repeats of a tenant that another process erased are not counted for its successor', async () => {
+  const { task, define, world, other, cache } = await repeating()
+  for (let calls = 0; calls < 9; calls++) await task(a, 1)
+  await other.admin.erase('a')
+  // As on a host that was frozen: the meter's write is due, and its timer has not fired.
+  world.skip(11_000)
+  await define({}, 'later')(a, 1)
+  const { sites } = await cache.stats(a)
+  assert.deepEqual(
+    sites.map(({ task }) => task),
+    ['later'],
+  )
+})
+
+test('counting repeats starts no write, however many sites and proofs wait', async () => {
+  const { task, cache } = open({ store: undefined })
+  for (const _ of [1, 2, 3, 4]) for (let input = 0; input < 4000; input++) await task(a, input)
+  const { events } = engineOf(cache)
+  for (let site = 0; site < 50_001; site++) {
+    events.emit({ type: 'spend', tenant: `t${site % 1000}`, task: `s${Math.floor(site / 1000)}`, spentUsd: 1 })
+  }
+  assert.equal((await cache.stats(a)).sites[0].totals.hits, 12_000)
+})
+
+test('a refusal that the call never gets to is no unhandled rejection', async () => {
+  const { task, state } = await repeating()
+  for (let calls = 0; calls < 3; calls++) await task(a, { id: 1 })
+  state.allow = () => assert.fail('broken')
+  const readOnce = {
+    get id() {
+      return state.asked > 6 ? assert.fail('read again') : 1
+    },
+  }
+  await rejectsWith(task(a, readOnce), 'unkeyable_input')
+  await new Promise(setImmediate)
+})
+
+test('what plans share holds nothing of an entry that has gone, and a large entry gets no second plan', async () => {
+  const { define, world, cache } = open()
+  const task = define({ compute: (pin) => ({ pin, unit: 'kg', pad: pin === 'large' ? 'x'.repeat(20_000) : '' }) })
+  const { localTier, scopes } = engineOf(cache)
+  const scope = scopes.of('a').id
+  const hit = async (pin) => {
+    for (let calls = 0; calls < 3; calls++) assert.equal((await task(a, pin)).pin, pin)
+    return localTier.get(`e${(await task.lookup(a, pin)).key}`)
+  }
+  const [first, second, third] = [await hit('1111'), await hit('2222'), await hit('3333')]
+  assert.deepEqual([first.plan[1].pin, second.plan[1]], ['1111', { pin: null, unit: 'kg', pad: '' }])
+  assert.equal(third.plan[1], second.plan[1])
+  world.store.entries.delete(scope, third.address.entryName)
+  assert.equal((await hit('4444')).plan[1].pin, '4444')
+  assert.equal((await hit('large')).plan, undefined)
+})
+
+test('a retention that wavers leaves no proof longer than the one recorded', async () => {
+  const answers = [undefined, 10]
+  let retention = () => undefined
+  const { task, world } = open({ retention: () => retention() })
+  await task(a, 1)
+  retention = () => answers.shift()
+  await task(a, 1)
+  retention = () => 10
+  world.skip(10)
+  assert.equal((await task(a, 1)).run, 2)
 })
 
 test('any run of calls and changes goes the same way with a listener and without', async () => {

@@ -47,10 +47,14 @@ test('comparison and the key tell close relatives apart exactly when they differ
   expect(Math.min(outcomes.alike, outcomes.unlike)).toBeGreaterThan(1000)
 })
 
-test('plans that share blanks each give their own value, however close the values are', () => {
+test('plans that share models each give their own value, however close the values are', () => {
   const property = fc.property(family(5), (values) => {
-    const blanks = []
-    const plans = values.map((value) => planOf(capture(value).value, blanks))
+    let neighbours = []
+    const plans = values.map((value) => {
+      const { plan, models } = planOf(capture(value).value, neighbours)
+      neighbours = models
+      return plan
+    })
     const copies = [...plans, ...plans].map(follow)
     expect(copies.map((each) => portrait(each, true))).toEqual(
       [...values, ...values].map((each) => portrait(each, true)),
