@@ -35,6 +35,8 @@ export function keepProof(call: Call): Proof | undefined {
   const endsAt = Math.min(endOf(call, served), served.provenance.producedAt + retention)
   const { known } = resident
   if (known.resident(resident.variant) !== resident) return undefined
+  // Two definitions that take turns would otherwise keep spoiling each other's proof.
+  if (known.proof && known.proof.task !== task && engine.tasks.get(task.name) !== task) return undefined
   known.proof = {
     task,
     epoch,

@@ -123,6 +123,13 @@ test('what authorize does while it is asked counts', async () => {
   assert.equal((await task(a, 1)).run, 2)
 })
 
+test('of two definitions that take turns, the later one repeats', async () => {
+  const { task, state, define } = await repeating()
+  const newer = define({ versions: { code: 2 } })
+  for (let turn = 0; turn < 6; turn++) assert.deepEqual([(await newer(a, 1)).run, (await task(a, 1)).run], [2, 1])
+  assert.equal(state.repeats, 6)
+})
+
 test('a repeat asks authorize what any hit does', async () => {
   const { task, state } = await repeating()
   const asked: unknown[] = []
