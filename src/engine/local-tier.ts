@@ -11,6 +11,7 @@ export class KnownInput {
   tape: Tape | undefined
   /** Of the latest hit that may be repeated. It goes with its entry. */
   proof: Proof | undefined
+  finds = 0
   readonly input: unknown
   readonly size: number
   /** Most inputs have one entry, and then need no map. */

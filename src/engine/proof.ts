@@ -21,19 +21,20 @@ export interface Proof extends Stamp {
   readonly event: LookupEvent
 }
 
-/** After so many, a hit is looked up and timed again. An entry's first hit is slow, so it stands for few. */
+/** After so many, a hit is looked up and timed again. The hit that makes the first proof is slow, so it stands for few. */
 const REPEATS = { first: 15, later: 255 }
 
 /** Keeps the proof of a finished call, if it was a hit that rested on nothing but the clock and needed no wait. */
 export function keepProof(call: Call): Proof | undefined {
   const { engine, task, resident, served, event } = call
   if (call.waited || call.status !== 'hit' || served?.state !== 'found' || served !== resident?.entry) return undefined
-  if (event === undefined || !standsAlone(served)) return undefined
+  const { known } = resident
+  // An input that has no tape yet has too few hits to repay a proof.
+  if (event === undefined || known.tape === undefined || !standsAlone(served)) return undefined
   const { epoch, revision } = served.validAt as Stamp
   const retention = engine.retentionOf(call.scope)
   // `endOf` asks for the retention again, and may get another answer.
   const endsAt = Math.min(endOf(call, served), served.provenance.producedAt + retention)
-  const { known } = resident
   if (known.resident(resident.variant) !== resident) return undefined
   // Two definitions that take turns would otherwise keep spoiling each other's proof.
   if (known.proof && known.proof.task !== task && engine.tasks.get(task.name) !== task) return undefined

@@ -3,12 +3,15 @@ import { matches, type Tape, tapeOf } from '../value/tape.ts'
 import { answerOf, ask, type Probe, probeBetween, reach } from './probe.ts'
 
 const MAX_BRANCHES = 16
+/** A tape costs as much as it saves in a few comparisons, and many items are found once or never. */
+const FINDS_BEFORE_TAPE = 2
 
 interface Indexed {
   /** Captured. While it is in the index it stays equal to itself, though its tape may move its texts. */
   readonly input: unknown
   readonly inputHash: string
-  /** The index makes it at the first hit, since many items never have one. */
+  /** These two are the index's to set. */
+  finds?: number
   tape?: Tape | undefined
 }
 
@@ -84,7 +87,8 @@ export class InputIndex<T extends Indexed> {
   private holds(item: T, candidate: unknown): boolean {
     if (item.tape !== undefined && matches(candidate, item.tape)) return true
     if (!equal(candidate, item.input)) return false
-    if (item.tape === undefined) item.tape = this.newestTape = tapeOf(item.input, this.newestTape)
+    item.finds = (item.finds ?? 0) + 1
+    if (item.finds === FINDS_BEFORE_TAPE + 1) item.tape = this.newestTape = tapeOf(item.input, this.newestTape)
     return true
   }
 }

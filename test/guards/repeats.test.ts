@@ -39,10 +39,17 @@ function open(options = {}, taskOptions = {}) {
   return { world, state, cache, define, task: define(), other: other.cache, totals }
 }
 
+/** An input gets a proof once the local tier has recognised it three times. */
+async function prove(task, caller, input) {
+  for (let calls = 0; calls < 4; calls++) await task(caller, input)
+}
+
 /** A cache whose next call for input 1 is a repeat. */
 async function repeating(options = {}, taskOptions = {}) {
   const opened = open(options, taskOptions)
-  for (let calls = 0; calls < 3; calls++) await opened.task(a, 1)
+  await prove(opened.task, a, 1)
+  assert.equal(opened.state.repeats, 0)
+  await opened.task(a, 1)
   assert.equal(opened.state.repeats, 1)
   return opened
 }
@@ -91,7 +98,7 @@ test('a proof is for one tenant, one input and one definition of the task', asyn
   const { task, define, world } = await repeating()
   const [newer, brief] = [define({ versions: { code: 2 } }), define({ ttl: 10 })]
   const runsOf = async (each, caller, input) => {
-    for (const _ of [1, 2]) await each(a, 'warm')
+    await prove(each, a, 'warm')
     await task(a, 1)
     return (await each(caller, input)).run
   }
@@ -168,7 +175,7 @@ test('a hit that had to wait leaves no proof, so a remote clock is read once for
   let readings = 0
   const authority = { ...store.authority, clock: async (...args) => ++readings && store.authority.clock(...args) }
   const { task } = open({ store: { ...store, authority } })
-  for (let calls = 0; calls < 3; calls++) await task(a, 1)
+  await prove(task, a, 1)
   readings = 0
   await task(a, 1)
   assert.equal(readings, 1)
@@ -176,7 +183,7 @@ test('a hit that had to wait leaves no proof, so a remote clock is read once for
 
 test('only a reported hit on the resident entry leaves a proof', () => {
   const served = { state: 'found', dependencies: [], provenance: { access: [] } }
-  const hit = { status: 'hit', served, resident: { entry: served }, event: {} }
+  const hit = { status: 'hit', served, resident: { entry: served, known: { tape: [] } }, event: {} }
   const others = [{ status: 'stale' }, { served: undefined }, { served: { ...served } }, { resident: undefined }]
   for (const other of [...others, { event: undefined }]) assert.equal(keepProof({ ...hit, ...other }), undefined)
 })
@@ -191,8 +198,8 @@ test('the entry store hears of repeats within a second', async () => {
   assert.equal(touches, 0)
   world.skip(1000)
   await task(a, 1)
-  // Five repeats, each told for the entry and for its pointer.
-  assert.equal(touches, 10)
+  // Five repeats and the two hits before them, each told for the entry and for its pointer.
+  assert.equal(touches, 14)
 })
 
 test('a bad caller and a closed cache are refused, not thrown at', async () => {
@@ -232,7 +239,7 @@ test.each([
   ['found nothing', { absentFor: 1000, compute: () => absent({ source: 'index' }) }],
 ])('a task that %s is looked up in full each time', async (_, options) => {
   const { task, state } = open({}, options)
-  for (let calls = 0; calls < 4; calls++) await task.lookup({ ...a, role: 'reader' }, 1)
+  for (let calls = 0; calls < 6; calls++) await task.lookup({ ...a, role: 'reader' }, 1)
   is(await task.lookup({ ...a, role: 'reader' }, 1), 'hit')
   assert.equal(state.repeats, 0)
 })
@@ -240,7 +247,7 @@ test.each([
 test('a parent is told of a nested hit, and is checked against the tasks under it', async () => {
   const { task, define, state, cache } = await repeating()
   const parent = define({ compute: (input, run) => task(run, input) }, 'parent')
-  for (let calls = 0; calls < 4; calls++) await parent(a, 1)
+  for (let calls = 0; calls < 6; calls++) await parent(a, 1)
   assert.equal(state.repeats, 1)
   await cache.invalidate(a, { entity: 'entity 1' })
   assert.equal((await parent(a, 1)).run, 2)
@@ -260,7 +267,7 @@ test('the meter counts every repeat, times one in 256, and drops those of an era
   const { task, state, cache, totals } = await repeating()
   for (let calls = 0; calls < 600; calls++) await task(a, 1)
   const { calls, hits, savedUsd } = await totals()
-  assert.deepEqual([calls, hits, savedUsd, state.repeats], [603, 602, 150.5, 598])
+  assert.deepEqual([calls, hits, savedUsd, state.repeats], [605, 604, 151, 598])
   for (let calls = 0; calls < 5; calls++) await task(a, 1)
   await cache.admin.erase('a')
   await task(a, 1)
@@ -283,21 +290,21 @@ test('repeats of a tenant that another process erased are not counted for its su
 
 test('counting repeats starts no write, however many sites and proofs wait', async () => {
   const { task, cache } = open({ store: undefined })
-  for (const _ of [1, 2, 3, 4]) for (let input = 0; input < 4000; input++) await task(a, input)
+  for (const _ of [1, 2, 3, 4, 5, 6]) for (let input = 0; input < 4000; input++) await task(a, input)
   const { events } = engineOf(cache)
   for (let site = 0; site < 50_001; site++) {
     events.emit({ type: 'spend', tenant: `t${site % 1000}`, task: `s${Math.floor(site / 1000)}`, spentUsd: 1 })
   }
-  assert.equal((await cache.stats(a)).sites[0].totals.hits, 12_000)
+  assert.equal((await cache.stats(a)).sites[0].totals.hits, 20_000)
 })
 
 test('a refusal that the call never gets to is no unhandled rejection', async () => {
   const { task, state } = await repeating()
-  for (let calls = 0; calls < 3; calls++) await task(a, { id: 1 })
+  await prove(task, a, { id: 1 })
   state.allow = () => assert.fail('broken')
   const readOnce = {
     get id() {
-      return state.asked > 6 ? assert.fail('read again') : 1
+      return state.asked > 9 ? assert.fail('read again') : 1
     },
   }
   await rejectsWith(task(a, readOnce), 'unkeyable_input')
@@ -310,7 +317,7 @@ test('what plans share holds nothing of an entry that has gone, and a large entr
   const { localTier, scopes } = engineOf(cache)
   const scope = scopes.of('a').id
   const hit = async (pin) => {
-    for (let calls = 0; calls < 3; calls++) assert.equal((await task(a, pin)).pin, pin)
+    for (let calls = 0; calls < 5; calls++) assert.equal((await task(a, pin)).pin, pin)
     return localTier.get(`e${(await task.lookup(a, pin)).key}`)
   }
   const [first, second, third] = [await hit('1111'), await hit('2222'), await hit('3333')]
@@ -325,7 +332,7 @@ test('a retention that wavers leaves no proof longer than the one recorded', asy
   const answers = [undefined, 10]
   let retention = () => undefined
   const { task, world } = open({ retention: () => retention() })
-  await task(a, 1)
+  for (let calls = 0; calls < 3; calls++) await task(a, 1)
   retention = () => answers.shift()
   await task(a, 1)
   retention = () => 10

@@ -71,9 +71,10 @@ function outline(random: Random, world: World): Move[] {
     }
   }
   moves.push(maker.call())
-  // A miss and a hit beforehand leave a proof, which the last call can repeat if the troubles let it.
+  // A miss and three hits beforehand leave a proof, which the last call can repeat if the troubles let it.
   const last = moves.at(-1) as Move
-  if (!world.slowAuthority && random.chance(0.25)) moves.unshift(last, { do: 'run' }, last, { do: 'run' })
+  if (!world.slowAuthority && random.chance(0.25))
+    moves.unshift(...Array.from({ length: 4 }, (): Move[] => [last, { do: 'run' }]).flat())
   const aborts = moves.some((move) => move.do === 'abort')
   return aborts ? moves.map((move) => (move.do === 'call' ? { ...move, signal: true } : move)) : moves
 }
