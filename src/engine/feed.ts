@@ -1,5 +1,4 @@
 import { SameworldError } from '../base/errors.ts'
-import { type Deferred, deferred } from '../base/maybe.ts'
 import { capture, MAX_BYTES, Uncapturable } from '../value/capture.ts'
 import { copy } from '../value/copy.ts'
 
@@ -28,7 +27,8 @@ export class Feed {
   /** How many chunks readers have asked for. The first is always wanted, as it shows that there is a stream. */
   #wanted = 1
   #ended = false
-  #changed: Deferred<void> | undefined
+  /** Each has a promise of its own. On Workers a shared one would die with the request that made it. */
+  readonly #waiting: (() => void)[] = []
   /** A name or label was declared after the first chunk, so what the stream rests on is not known until its end. */
   declaredLate = false
   /** Whether the latest chunk is the one that made the answer whole. */
@@ -130,12 +130,10 @@ export class Feed {
   }
 
   #nextChange(): Promise<void> {
-    this.#changed ??= deferred()
-    return this.#changed.promise
+    return new Promise((wake) => this.#waiting.push(wake))
   }
 
   #notify(): void {
-    this.#changed?.resolve()
-    this.#changed = undefined
+    if (this.#waiting.length > 0) for (const wake of this.#waiting.splice(0)) wake()
   }
 }

@@ -1,6 +1,7 @@
 import { Cancellation } from '../base/cancellation.ts'
 import { deferred } from '../base/maybe.ts'
 import type { Reason } from '../base/reasons.ts'
+import { DAY } from '../base/time.ts'
 import type { Stamp } from '../stores/types.ts'
 import { type Call, nextMoment } from './call.ts'
 import type { Entry } from './entry.ts'
@@ -83,11 +84,14 @@ export class Flight {
   /** Rejects when `call` is cancelled. The last call to leave ends the work. */
   async wait(call: Call): Promise<Outcome> {
     const stopWaiting = call.parent?.waitFor(this)
+    // Workers end a request as hung when all that it waits for is up to another, as a shared stream's next chunk may be.
+    const stopTimer = call.engine.waitUntil && call.engine.host.after(DAY, () => {}, true)
     this.#waiting++
     try {
       return await call.cancellation.race(this.done)
     } finally {
       stopWaiting?.()
+      stopTimer?.()
       if (--this.#waiting === 0 && call.cancellation.cancelled) this.abandon(call.cancellation.reason)
     }
   }

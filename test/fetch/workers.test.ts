@@ -1,8 +1,9 @@
+import { setTimeout as pause } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
 import { Miniflare } from 'miniflare'
 import { expect, it, onTestFinished } from 'vitest'
-import { startUpstream } from '../support/upstream.ts'
+import { answer, startUpstream } from '../support/upstream.ts'
 import { CHAT, chat, HIT } from './support.ts'
 
 const WORKER = `
@@ -17,8 +18,14 @@ const WORKER = `
     },
   }`
 
-it('serves answers, streams and embeddings on Workers, as responses that a Worker may return', async () => {
-  const upstream = await startUpstream()
+const REQUESTS = [
+  [CHAT, chat()],
+  [CHAT, chat({ stream: true })],
+  ['/v1/embeddings', { model: 'e', input: ['a', 'b'] }],
+] as const
+
+async function startWorker(respond?) {
+  const upstream = await startUpstream(respond)
   onTestFinished(() => upstream.close())
   const { outputFiles } = await build({
     stdin: { contents: WORKER, resolveDir: fileURLToPath(new URL('.', import.meta.url)) },
@@ -43,13 +50,12 @@ it('serves answers, streams and embeddings on Workers, as responses that a Worke
     const response = await fetch(new URL(path, origin), { method: 'POST', body: JSON.stringify(body) })
     return { status: response.headers.get('cache-status'), text: await response.text() }
   }
+  return { upstream, send }
+}
 
-  const requests = [
-    [CHAT, chat()],
-    [CHAT, chat({ stream: true })],
-    ['/v1/embeddings', { model: 'e', input: ['a', 'b'] }],
-  ] as const
-  for (const [path, body] of requests) {
+it('serves answers, streams and embeddings on Workers, as responses that a Worker may return', async () => {
+  const { upstream, send } = await startWorker()
+  for (const [path, body] of REQUESTS) {
     const [{ text }, other] = await Promise.all([send(path, body), send(path, body)])
     expect(other.text).toBe(text)
     for (let i = 0; i < 2; i++) expect(await send(path, body)).toEqual({ status: HIT, text })
@@ -60,3 +66,23 @@ it('serves answers, streams and embeddings on Workers, as responses that a Worke
     text: expect.stringContaining('answer 4'),
   })
 })
+
+it.each(REQUESTS)(
+  'keeps a request alive while it waits for a slow answer that another began: %s %j',
+  async (path, body) => {
+    async function* slowly(whole) {
+      for (const piece of typeof whole === 'string' ? [whole.slice(0, 9), whole.slice(9)] : whole) {
+        await pause(25)
+        yield piece
+      }
+    }
+    const { upstream, send } = await startWorker(async (call) => {
+      await pause(25)
+      const reply = answer(call)
+      return { ...reply, body: slowly(reply.body) }
+    })
+    const [first, ...others] = await Promise.all([0, 10, 35, 60].map((ms) => pause(ms).then(() => send(path, body))))
+    for (const other of others) expect(other.text).toBe(first.text)
+    expect(upstream.calls).toHaveLength(1)
+  },
+)
