@@ -107,7 +107,7 @@ export async function mark(
   if (marks.length === 0) return
   try {
     const revision = (await via.mark(scope.id, marks))?.revision ?? 0
-    if (revision > REVISIONS_KEPT && revision % PRUNE_EVERY === 0) engine.background.add(prune(engine, scope, revision))
+    if (revision % PRUNE_EVERY === 0) engine.background.add(prune(engine, scope, revision))
   } catch (error) {
     throw notRecorded(error)
   } finally {

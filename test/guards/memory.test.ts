@@ -324,3 +324,20 @@ test('the local tier keeps no name of what it has dropped, and no table that it 
   })
   assert.ok(retained < 1.5 && tier.get('churn'), `${retained} MB`)
 })
+
+test('the local tier keeps nothing of the input that it last made a tape for, once that has gone', () => {
+  const { tier, put } = tierOf(1e6)
+  put('neighbour')
+  const retained = retainedBy(() => {
+    const input = [Buffer.alloc(2 ** 19, 'x').toString()].flatMap((text) =>
+      [...'abcdefgh'].map((end) => Buffer.from(text + end).toString()),
+    )
+    tier.put(
+      { scope: 's', task: 't', address: { entryName: 'e' }, known: new KnownInput(input, 1) } as any,
+      { size: 1 } as any,
+    )
+    for (let finds = 0; finds < 4; finds++) assert.ok(tier.recognize('s', 't', input))
+    tier.drop('e')
+  })
+  assert.ok(retained < 1.5, `${retained} MB`)
+})

@@ -137,6 +137,17 @@ test('of two definitions that take turns, the later one repeats', async () => {
   assert.equal(state.repeats, 6)
 })
 
+test("a shared entry repeats for every tenant until the operator ends it, and keeps no tenant's name", async () => {
+  const { task, state, cache } = await repeating({}, { shared: 'public' })
+  const { key, value } = await task.lookup(b, 1)
+  assert.deepEqual([value.run, state.repeats], [1, 1])
+  assert.equal(engineOf(cache).localTier.get(`e${key}`).known.proof.event.tenant, '')
+  await task(b, 1)
+  assert.equal(state.repeats, 2)
+  await cache.admin.invalidate({ entity: 'entity 1' })
+  assert.equal((await task(b, 1)).run, 2)
+})
+
 test('a repeat asks authorize what any hit does', async () => {
   const { task, state } = await repeating()
   const asked: unknown[] = []

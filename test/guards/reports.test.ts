@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict'
 import { unavailable } from 'sameworld'
 import { test } from 'vitest'
+import { engineOf } from '../../src/cache.ts'
 import { hold, is } from '../promises/world.ts'
 import { counting, never, Rig, watch } from './rig.ts'
 
@@ -76,4 +77,62 @@ test('a run that ends after its timeout is not timed again', async () => {
   await w.quiet()
   reading.release()
   assert.equal((await call).provenance.durationMs, 5)
+})
+
+test('a waitUntil that throws is reported, and the call goes on', async () => {
+  const w = new Rig()
+  const cache = w.process({ waitUntil: () => assert.fail('no request') })
+  assert.equal(await w.task(counting, {}, cache)(w.a, 1), 1)
+  const [{ task, code }] = w.eventsOf('warning')
+  assert.deepEqual([task, code], ['*', 'wait_until'])
+})
+
+test.each([
+  [true, [true]],
+  [false, []],
+])('a call that waits holds a timer only on a serverless host (%s), and lets it go', async (isServerless, held) => {
+  const [w, computing] = [new Rig(), hold()]
+  const cache = w.process({ waitUntil: isServerless ? () => {} : undefined })
+  const longTimers = () => [...w.time.timers].filter(({ at }) => at > 3_600_000).map(({ background }) => background)
+  const called = w.task(computing.pass, {}, cache)(w.a, 1)
+  await computing.reached
+  assert.deepEqual(longTimers(), held)
+  computing.release()
+  await called
+  assert.deepEqual(longTimers(), [])
+})
+
+test('the inputs of a batch share its time', async () => {
+  const w = new Rig()
+  const task = w.cache.derived('batch', { computeMany: (inputs) => w.time.pass(8).then(() => inputs) })
+  const results = await task.lookupMany(w.a, [1, 2])
+  assert.deepEqual(
+    results.map(({ provenance }) => provenance.durationMs),
+    [4, 4],
+  )
+})
+
+test("an entry read from the store knows its input, and a decision's what was live", async () => {
+  const w = new Rig()
+  const trailOf = async (define) => {
+    await define(w.cache)(w.a, 'asked')
+    const other = w.process()
+    const { key } = await define(other).lookup(w.a, 'asked')
+    const { input, live, steps } = engineOf(other).localTier.get(`e${key}`).entry.trail()
+    return [input, live?.policy, steps]
+  }
+  assert.deepEqual(await trailOf((cache) => w.task(counting, {}, cache)), ['asked', undefined, []])
+  assert.deepEqual(await trailOf((cache) => w.decision(counting, {}, cache)), ['asked', 1, []])
+})
+
+test('a computation that has landed is not aborted, and takes no more names', async () => {
+  const w = new Rig()
+  let flight: any
+  await w.task(() => {
+    ;[flight] = w.engine.running
+    return 1
+  })(w.a, 1)
+  flight.abandon(new Error('late'))
+  flight.frame.trace.addNames(['late'])
+  assert.deepEqual([flight.cancellation.cancelled, flight.frame.trace.names.size], [false, 0])
 })
