@@ -23,9 +23,13 @@ export class Background {
     this.#running++
   }
 
-  during<T>(work: Promise<T>): Promise<T> {
+  async during<T>(work: Promise<T>): Promise<T> {
     this.enter()
-    return work.finally(this.leave)
+    try {
+      return await work
+    } finally {
+      this.leave()
+    }
   }
 
   async idle(): Promise<void> {

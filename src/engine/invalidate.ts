@@ -6,6 +6,7 @@ import { checkVia, type Via } from '../stores/roles.ts'
 import type { Authority } from '../stores/types.ts'
 import { ANY_TASK } from '../tenancy/authorizer.ts'
 import { type Scope, SHARED_SCOPE } from '../tenancy/scope.ts'
+import type { Members } from '../value/kinds.ts'
 import type { Engine } from './engine.ts'
 import { ALL_MARK, entityMark, keyMark, runMark, taskMark } from './marks.ts'
 import { askerOf } from './run.ts'
@@ -29,8 +30,9 @@ const SCOPES_AT_ONCE = 64
 type Parsed = Pick<InvalidateEvent, 'kind' | 'names'> & { readonly marks: readonly string[] }
 
 function parseTarget(target: InvalidationTarget): Parsed {
-  const fields = typeof target === 'object' && target !== null ? Object.entries(target) : []
-  const [kind, value] = (fields.length === 1 && fields[0]) || []
+  const fields = typeof target === 'object' && target !== null ? Object.keys(target) : []
+  const kind = fields.length === 1 ? fields[0] : undefined
+  const value: unknown = kind && (target as Members)[kind]
   const names: unknown[] = kind === 'entity' && Array.isArray(value) ? [...new Set(value)] : [value]
   if (kind === 'all' && value === true) return { kind, names: [], marks: [ALL_MARK] }
   if (names.every((name): name is string => typeof name === 'string' && name !== '')) {
