@@ -20,6 +20,7 @@ export interface Outcome {
   /** Something under it was served stale. */
   readonly stale: boolean
   readonly spentUsd: number
+  readonly openStreams?: number
 }
 
 const tables = new WeakMap<object, Map<string, Flight>>()

@@ -111,6 +111,9 @@ async function readAfterwards({ call, stamp, frame }: Flight, names: readonly st
     const { epoch, revision, now } = clock
     const outdated = outdatedBy(clock, stamp, trace.entities.size > 0)
     if (outdated) return { now, validAt: stamp, obstacle: outdated }
+    // With names missing, a decision has to take any invalidation for its own.
+    const isInDoubt = call.task.decision && trace.openStreams > 0 && revision > stamp.revision
+    if (isInDoubt) return { now, validAt: stamp, obstacle: 'invalidated' }
     return {
       now,
       validAt: { epoch, revision },
@@ -162,5 +165,6 @@ function outcomeOf(flight: Flight, entry: Entry, draft: Draft, unstored: Reason 
   // A timeout holds no value, and making each waiter sit through its own would only multiply the wait.
   const personal =
     (trace.personal && unstored !== 'timeout') || entry.state === 'denied' || !(draft.captured || isShareableError)
-  return { entry, unstored, reused: false, personal, stale: trace.stale, spentUsd: (trace.ownUsd ?? 0) / keys.length }
+  const { stale, openStreams, ownUsd = 0 } = trace
+  return { entry, unstored, reused: false, personal, stale, spentUsd: ownUsd / keys.length, openStreams }
 }

@@ -54,6 +54,7 @@ function informParent(call: Call, trace: Trace): void {
   }
   const { digest, labels } = call.declared
   trace.inherit(served, task.builtin ? undefined : { digest, labels })
+  trace.countOpenStreams(outcome?.openStreams ?? 0)
   const how = { personal: outcome?.personal === true, stale: outcome?.stale === true }
   if (served.provenance.status !== 'complete') trace.spoil('nested_failed', { ...how, partial: true })
   if (task.decision) trace.spoil('nested_decision', { personal: true })

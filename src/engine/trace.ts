@@ -35,6 +35,8 @@ export class Trace {
   personal = false
   /** Nested calls under way. */
   unsettled = 0
+  /** Streams under it that were read, but not to a good end. They may rest on names that they had yet to declare. */
+  openStreams = 0
   /** Counts changes to what a reader must be authorized for. */
   accessRevision = 0
   #closed = false
@@ -47,6 +49,10 @@ export class Trace {
 
   addNames(names: readonly string[]): void {
     if (!this.#closed) for (const name of names) this.names.add(name)
+  }
+
+  countOpenStreams(change: number): void {
+    if (!this.#closed) this.openStreams += change
   }
 
   require(label: string): void {

@@ -43,8 +43,16 @@ export function liveChunks(call: Call, flight: Flight, ended: () => Promise<void
   /** A parent may act on a chunk and never see the end, and a decision must still learn if its evidence has changed. */
   function shareNames(parent: Trace): void {
     if (sharedNames === trace.names.size) return
+    if (sharedNames === undefined) parent.countOpenStreams(1)
     sharedNames = trace.names.size
     parent.addNames(namesOf(flight.call, trace))
+  }
+
+  /** By now the parent has inherited every name, as from any nested call. */
+  async function finish(): Promise<void> {
+    await ended()
+    if (sharedNames !== undefined) call.parent?.trace.countOpenStreams(-1)
+    sharedNames = undefined
   }
 
   async function read(): Promise<IteratorResult<unknown>> {
@@ -53,8 +61,8 @@ export function liveChunks(call: Call, flight: Flight, ended: () => Promise<void
       const step = await feed.read(cursor)
       if (left) return DONE
       cancellation.throwIfCancelled()
-      await (step.done ? ended() : checkAccess())
-      if (call.parent) shareNames(call.parent.trace)
+      await (step.done ? finish() : checkAccess())
+      if (call.parent && !step.done) shareNames(call.parent.trace)
       return step
     } catch (error) {
       left = true
@@ -67,7 +75,7 @@ export function liveChunks(call: Call, flight: Flight, ended: () => Promise<void
   async function letItEnd(): Promise<void> {
     const cancelTimer = call.engine.host.after(LAST_STEP_MS, () => cancellation.cancel(readerLeft()))
     const step = await feed.read(cursor).finally(cancelTimer)
-    if (step.done) await ended()
+    if (step.done) await finish()
   }
 
   let previous: Promise<unknown> = Promise.resolve()

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { absent, denied, incomplete, unavailable } from 'sameworld'
 import { test } from 'vitest'
 import { SameworldError } from '../../src/base/errors.ts'
-import { down, hold, is, rejectsWith } from '../promises/world.ts'
+import { collect, down, hold, is, rejectsWith } from '../promises/world.ts'
 import { counting, never, Rig, START, watch } from './rig.ts'
 
 const part = (value?) => incomplete({ source: 's', value })
@@ -267,4 +267,47 @@ test('a record has the inputs at every depth, also of what another process compu
   await w.decision((n, run) => middle(run, n))(w.a, 1)
   const [{ steps }] = await w.cache.ledger(w.a)
   assert.deepEqual([middle.runs, steps.map(({ input }) => input)], [0, [1, 2]])
+})
+
+async function firstOf(chunks) {
+  for await (const chunk of chunks) return chunk
+}
+
+test.each([
+  ['left early', 2, (stream) => (run) => firstOf(stream(run, 'two'))],
+  ['left by a task between', 2, (stream, w) => (run) => w.child((_, inner) => firstOf(stream(inner, 'two')))(run, 1)],
+  ['read until it failed', 2, (stream) => (run) => collect(stream(run, 'fails')).catch(() => {})],
+  ['never read on', 2, (stream) => (run) => stream(run, 'two').next()],
+  ['read to its end', 1, (stream) => (run) => collect(stream(run, 'two'))],
+  ['left at its last chunk', 1, (stream) => (run) => firstOf(stream(run, 'one'))],
+])('over a stream that was %s, a decision that meets an unrelated invalidation runs %i times', async (_, runs, use) => {
+  const w = new Rig()
+  async function* chunks(kind) {
+    if (kind !== 'one') yield 'first'
+    if (kind === 'fails') throw new Error('broken')
+    yield 'last'
+  }
+  const read = use(w.stream(chunks, { complete: (all) => all.at(-1) === 'last' }), w)
+  const decide = w.decision(async (_, run, count) => {
+    await read(run)
+    if (count === 1) await w.cache.invalidate(w.a, { entity: 'unrelated' })
+    return count
+  })
+  assert.equal(await decide(w.a, 1), runs)
+})
+
+test('a stream that ends only after the decision has been made still counts as open', async () => {
+  const w = new Rig()
+  const stream = w.stream(async function* () {
+    yield 1
+  })
+  const decide = w.decision(async (_, run, count) => {
+    const chunks = stream(run, count)
+    await chunks.next()
+    if (count > 1) return count
+    await w.cache.invalidate(w.a, { entity: 'unrelated' })
+    w.once('authority.clock', (real) => collect(chunks).then(real, real))
+    return count
+  })
+  assert.equal(await decide(w.a, 1), 2)
 })

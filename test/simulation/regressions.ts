@@ -124,4 +124,15 @@ export const regressions: Record<string, Schedule> = {
     },
     moves: [call('A2', 'a'), { do: 'invalidate', cache: 0, as: 'A1', target: { task: 'd' } }],
   },
+  'a decision starts again when a stream that it only skimmed had yet to name what was invalidated': {
+    world: {
+      caches: [0],
+      visibility: 'local',
+      tasks: [
+        { name: 'a', kind: 'decision', children: ['b'], skims: true },
+        { name: 'b', kind: 'stream', entity: 'late' },
+      ],
+    },
+    moves: [call('A2', 'a'), { do: 'invalidate', cache: 0, as: 'A1', target: { entity: 'e0' } }],
+  },
 }
