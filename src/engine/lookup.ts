@@ -18,7 +18,7 @@ type Step = (call: Call) => Promise<void> | undefined
 /** Any of them may end the call by giving it a status. The seventh step, `report`, always runs. */
 const STEPS: readonly Step[] = [admit, makeKey, fetchStored, verify, reconfirm, answer]
 
-/** Every call to every task. `present` turns the finished call into what the caller gets. */
+/** Every call but the repeat of a hit that this proved. `present` turns the finished call into what the caller gets. */
 export async function lookup<T>(
   engine: Engine,
   task: Task,

@@ -14,8 +14,6 @@ export const replacedMark = (key: string) => `${MARK_KIND.key}s${key}`
 
 export const NO_NAMES: readonly string[] = []
 
-export const isSameStamp = (a: Stamp, b: Stamp): boolean => a.revision === b.revision && a.epoch === b.epoch
-
 export type Outdated = 'clock_lost' | 'invalidated' | 'marks_pruned'
 
 /** Why something that was valid at `since` no longer is. `clock` was read with its names. */

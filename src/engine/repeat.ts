@@ -2,13 +2,15 @@
  * The short way to a hit that was proved before. `lookup` alone decides what may be served. This only sees that the
  * caller is still admitted and that the clock has not moved, and otherwise hands the call over.
  */
+
 import { isPending, type MaybePromise } from '../base/maybe.ts'
+import { isSameStamp } from '../stores/authority-rules.ts'
 import type { Caller } from '../tenancy/caller.ts'
 import type { Scope } from '../tenancy/scope.ts'
 import { type Call, NO_OPTIONS } from './call.ts'
 import type { Engine } from './engine.ts'
 import { lookup } from './lookup.ts'
-import { isSameStamp, NO_NAMES } from './marks.ts'
+import { NO_NAMES } from './marks.ts'
 import { keepProof, type Proof } from './proof.ts'
 import { askerOf, Run } from './run.ts'
 import { finite } from './shelf.ts'

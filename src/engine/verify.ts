@@ -1,12 +1,14 @@
 /** Decides whether a result may be served to a call: by who asks, what was invalidated, what is nested, and its age. */
+
 import { andThen, isPending, type MaybePromise } from '../base/maybe.ts'
 import type { Change } from '../base/reasons.ts'
+import { isSameStamp } from '../stores/authority-rules.ts'
 import type { Clock, Stamp } from '../stores/types.ts'
 import { type Call, NO_CHANGES } from './call.ts'
 import { change, expiredAt, invalidations, nestedUnknown, versionChanges } from './changes.ts'
 import type { Dependency, Entry } from './entry.ts'
 import { fetchFromStore, loseAuthority, noteClock } from './fetch.ts'
-import { isSameStamp, outdatedBy } from './marks.ts'
+import { outdatedBy } from './marks.ts'
 import { placeOf } from './shelf.ts'
 
 /** Whether the call found an entry that passed every check. */

@@ -1,5 +1,8 @@
 import { Buffer } from 'node:buffer'
-import { MARK_KIND } from './types.ts'
+import { MARK_KIND, type Stamp } from './types.ts'
+
+export const isSameStamp = (a: Stamp, b: Stamp | undefined): boolean =>
+  a.revision === b?.revision && a.epoch === b.epoch
 
 /** The floor that rises when this mark is pruned. Task and "all" marks have none, and stay. */
 export function floorOf(mark: string): 'entity' | 'key' | undefined {

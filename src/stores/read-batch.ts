@@ -2,7 +2,9 @@
  * Gathers the reads of one turn into few requests. A batch is closed before it is sent, so a call never shares a
  * request that was sent before the call began, and sees every write acknowledged by then.
  */
+
 import { type Deferred, deferred } from '../base/maybe.ts'
+import { isSameStamp } from './authority-rules.ts'
 import type { Authority, Clock, Mark, Stamp } from './types.ts'
 
 export interface Transport<Query, Answer> {
@@ -70,15 +72,13 @@ export interface ClockAnswer {
   readonly marks?: ReadonlyMap<string, Mark> | undefined
 }
 
-export const sameStamp = (a: Stamp, b: Stamp | undefined) => a.revision === b?.revision && a.epoch === b.epoch
-
 export function batchClocks(transport: Transport<ClockQuery, ClockAnswer | undefined>): Authority['clock'] {
   const slotFor = batch(transport, (scope): ClockQuery => ({ scope, names: new Set(), unlessAt: undefined }))
   return (scope, names, unlessAt) => {
     const { query, answer } = slotFor(scope)
     if (names.length > 0) {
       if (query.names.size === 0) query.unlessAt = unlessAt
-      else if (query.unlessAt && !sameStamp(query.unlessAt, unlessAt)) query.unlessAt = undefined
+      else if (query.unlessAt && !isSameStamp(query.unlessAt, unlessAt)) query.unlessAt = undefined
       for (const name of names) query.names.add(name)
     }
     return answer.promise.then((found) => {

@@ -1,7 +1,7 @@
 import { Buffer } from 'node:buffer'
 import { AFTER_NAMES, PAGE } from '../adapter.ts'
-import { isExpected } from '../authority-rules.ts'
-import { type ClockAnswer, sameStamp } from '../read-batch.ts'
+import { isExpected, isSameStamp } from '../authority-rules.ts'
+import type { ClockAnswer } from '../read-batch.ts'
 import { MARK_KIND, type Mark, type ScopeSecret, STORE_FORMAT, type Stamp, type StoredRecord } from '../types.ts'
 import type { DurableStorage } from './bindings.ts'
 
@@ -66,7 +66,7 @@ export function tables({ sql }: DurableStorage) {
       if (!row) return undefined
       const floors = { entity: row.entity_floor, key: row.key_floor }
       const head = { epoch: row.epoch, revision: row.revision, floors, now: Date.now(), marks: [] }
-      if (names.length === 0 || sameStamp(head, unlessAt)) return { head }
+      if (names.length === 0 || isSameStamp(head, unlessAt)) return { head }
       const query = 'SELECT * FROM marks WHERE name IN (SELECT value FROM json_each(?))'
       const marks = rows<Mark & { name: string }>(query, JSON.stringify(names))
       return { head, marks: new Map(marks.map(({ name, ...mark }) => [name, mark])) }

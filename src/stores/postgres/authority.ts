@@ -1,5 +1,6 @@
 import { AFTER_NAMES, boundedLifetime, byName, PAGE } from '../adapter.ts'
-import { batchClocks, type ClockAnswer, type ClockQuery, sameStamp, stampText } from '../read-batch.ts'
+import { isSameStamp } from '../authority-rules.ts'
+import { batchClocks, type ClockAnswer, type ClockQuery, stampText } from '../read-batch.ts'
 import type { Authority } from '../types.ts'
 import { BYTES, bytesOf } from './blobs.ts'
 import type { Database, Row } from './database.ts'
@@ -84,7 +85,7 @@ function parseClock(row: Row | undefined, { unlessAt }: ClockQuery): ClockAnswer
   const [, epoch, revision, entityFloor, keyFloor, now, marks] = row
   const floors = { entity: Number(entityFloor), key: Number(keyFloor) }
   const head = { epoch: String(epoch), revision: Number(revision), floors, now: Number(now), marks: [] }
-  if (sameStamp(head, unlessAt)) return { head }
+  if (isSameStamp(head, unlessAt)) return { head }
   const found: [string, number, number][] = JSON.parse(marks ?? '[]')
   return { head, marks: new Map(found.map(([name, revision, at]) => [name, { revision, at }])) }
 }

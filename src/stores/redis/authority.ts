@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { asBuffer, boundedLifetime } from '../adapter.ts'
-import { batchClocks, type ClockAnswer, type ClockQuery, sameStamp, stampText } from '../read-batch.ts'
+import { isSameStamp } from '../authority-rules.ts'
+import { batchClocks, type ClockAnswer, type ClockQuery, stampText } from '../read-batch.ts'
 import type { Authority, Mark } from '../types.ts'
 import type { Argument, Connection } from './connection.ts'
 import { scanKeys } from './scan.ts'
@@ -97,7 +98,7 @@ function parseClock(line: string | undefined, now: number, { unlessAt }: ClockQu
   const words = line.split(' ')
   const floors = { entity: Number(words[2]), key: Number(words[3]) }
   const head = { epoch: words[0] as string, revision: Number(words[1]), floors, now, marks: [] }
-  if (sameStamp(head, unlessAt)) return { head }
+  if (isSameStamp(head, unlessAt)) return { head }
   const marks = new Map<string, Mark>()
   for (let at = 4; at < words.length; at += 3) {
     marks.set(words[at] as string, { revision: Number(words[at + 1]), at: Number(words[at + 2]) })
