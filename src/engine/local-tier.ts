@@ -1,5 +1,5 @@
 import { hashValue } from '../key/encode.ts'
-import { InputIndex } from '../key/input-index.ts'
+import { type Branch, InputIndex } from '../key/input-index.ts'
 import { type Models, type Plan, planOf } from '../value/plan.ts'
 import type { Tape } from '../value/tape.ts'
 import type { Entry } from './entry.ts'
@@ -12,6 +12,8 @@ export class KnownInput {
   /** Of the latest hit that may be repeated. It goes with its entry. */
   proof: Proof | undefined
   finds = 0
+  parent: Branch | undefined
+  answer: unknown
   readonly input: unknown
   readonly size: number
   /** Most inputs have one entry, and then need no map. */

@@ -6,21 +6,29 @@ const MAX_BRANCHES = 16
 /** A tape costs as much as it saves in a few comparisons, and many items are found once or never. */
 const FINDS_BEFORE_TAPE = 2
 
-interface Indexed {
+/** Where a node hangs, so that removing an item need not read its input, which has long left the processor's cache. */
+interface Hung {
+  parent?: Branch | undefined
+  answer?: unknown
+}
+
+interface Indexed extends Hung {
   /** Captured. While it is in the index it stays equal to itself, though its tape may move its texts. */
   readonly input: unknown
   readonly inputHash: string
-  /** These two are the index's to set. */
+  /** These, and where it hangs, are the index's to set. */
   finds?: number
   tape?: Tape | undefined
 }
 
-type Node<T extends Indexed> = Branch<T> | T
+type Node = Branch | Indexed
 
 /** Has two children at least, by their answers to the probe. */
-class Branch<T extends Indexed> {
+export class Branch implements Hung {
   readonly probe: Probe
-  readonly children = new Map<unknown, Node<T>>()
+  readonly children = new Map<unknown, Node>()
+  parent: Branch | undefined
+  answer: unknown
 
   constructor(probe: Probe) {
     this.probe = probe
@@ -33,7 +41,7 @@ class Branch<T extends Indexed> {
  */
 export class InputIndex<T extends Indexed> {
   private readonly hashes = new Map<string, T>()
-  private root: Node<T> | undefined
+  private root: Node | undefined
   private newestTape: Tape | undefined
 
   get size(): number {
@@ -61,7 +69,7 @@ export class InputIndex<T extends Indexed> {
       // A getter threw. Capturing the input will report it.
       return undefined
     }
-    return node !== undefined && this.holds(node, candidate) ? node : undefined
+    return node !== undefined && this.holds(node, candidate) ? (node as T) : undefined
   }
 
   byHash(inputHash: string): T | undefined {
@@ -73,47 +81,70 @@ export class InputIndex<T extends Indexed> {
     const previous = this.hashes.get(item.inputHash)
     if (previous) this.remove(previous)
     this.hashes.set(item.inputHash, item)
-    this.root = withItem(this.root, item, 0)
+    this.insert(item)
   }
 
   /** Does nothing if the item has been replaced or removed. */
   remove(item: T): void {
     if (this.hashes.get(item.inputHash) !== item) return
     this.hashes.delete(item.inputHash)
-    this.root = withoutItem(this.root, item)
+    this.unhang(item)
     if (this.newestTape === item.tape) this.newestTape = undefined
   }
 
-  private holds(item: T, candidate: unknown): boolean {
+  private holds(item: Indexed, candidate: unknown): boolean {
     if (item.tape !== undefined && matches(candidate, item.tape)) return true
     if (!equal(candidate, item.input)) return false
     item.finds = (item.finds ?? 0) + 1
     if (item.finds === FINDS_BEFORE_TAPE + 1) item.tape = this.newestTape = tapeOf(item.input, this.newestTape)
     return true
   }
-}
 
-function withItem<T extends Indexed>(node: Node<T> | undefined, item: T, depth: number, above?: Probe): Node<T> {
-  if (node === undefined) return item
-  if (node instanceof Branch) {
-    const answer = ask(node.probe, item.input)
-    node.children.set(answer, withItem(node.children.get(answer), item, depth + 1, node.probe))
-    return node
+  private insert(item: Indexed): void {
+    let node = this.root
+    let parent: Branch | undefined
+    let answer: unknown
+    let depth = 0
+    for (; node instanceof Branch; node = node.children.get(answer), depth++) {
+      parent = node
+      answer = ask(node.probe, item.input)
+    }
+    if (node === undefined) this.hang(item, parent, answer)
+    else if (depth < MAX_BRANCHES) this.fork(node, item)
   }
-  const probe = depth < MAX_BRANCHES && probeBetween(node.input, item.input)
-  if (!probe) return node
-  // One array for one path, so that `find` can tell that it is there already.
-  const samePlace = above?.path.length === probe.path.length && above.path.every((step, i) => step === probe.path[i])
-  const branch = new Branch<T>(samePlace ? { ...probe, path: above.path } : probe)
-  branch.children.set(ask(probe, node.input), node).set(ask(probe, item.input), item)
-  return branch.children.size === 2 ? branch : node
+
+  /** Puts a branch in the place of `held`, if a probe tells the two apart. */
+  private fork(held: Indexed, item: Indexed): void {
+    const probe = probeBetween(held.input, item.input)
+    if (!probe) return
+    const [theirs, ours] = [ask(probe, held.input), ask(probe, item.input)]
+    if (Object.is(theirs, ours)) return
+    const branch = new Branch(withPathOf(held.parent?.probe, probe))
+    this.hang(branch, held.parent, held.answer)
+    this.hang(held, branch, theirs)
+    this.hang(item, branch, ours)
+  }
+
+  private hang(node: Node, parent: Branch | undefined, answer: unknown): void {
+    node.parent = parent
+    node.answer = answer
+    if (parent) parent.children.set(answer, node)
+    else this.root = node
+  }
+
+  private unhang(item: Indexed): void {
+    const { parent, answer } = item
+    if (this.root === item) this.root = undefined
+    if (parent === undefined) return
+    item.parent = item.answer = undefined
+    parent.children.delete(answer)
+    if (parent.children.size === 1)
+      this.hang(parent.children.values().next().value as Node, parent.parent, parent.answer)
+  }
 }
 
-function withoutItem<T extends Indexed>(node: Node<T> | undefined, item: T): Node<T> | undefined {
-  if (!(node instanceof Branch)) return node === item ? undefined : node
-  const answer = ask(node.probe, item.input)
-  const child = withoutItem(node.children.get(answer), item)
-  if (child) node.children.set(answer, child)
-  else node.children.delete(answer)
-  return node.children.size > 1 ? node : node.children.values().next().value
+/** One array for one path, so that `find` can tell that it is there already. */
+function withPathOf(above: Probe | undefined, probe: Probe): Probe {
+  const samePlace = above?.path.length === probe.path.length && above.path.every((step, i) => step === probe.path[i])
+  return samePlace ? { ...probe, path: above.path } : probe
 }

@@ -71,7 +71,7 @@ export function memoryEntries(budgets: Budgets, now: () => number): EntryStore {
         worth,
         uses,
         rank: 0,
-        position: 0,
+        ticket: 0,
         expiry: undefined,
       }
       use(entry)

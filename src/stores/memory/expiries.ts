@@ -18,7 +18,7 @@ export class Expiries<Item> {
 
   schedule(item: Item, lifetime: number | undefined): Expiry<Item> | undefined {
     if (lifetime === undefined) return undefined
-    const expiry = { item, position: 0 }
+    const expiry = { item, ticket: 0 }
     this.#queue.add(expiry, this.#now() + lifetime)
     return expiry
   }

@@ -1,18 +1,22 @@
-/** An item's place in a heap. It knows its own position, so that it can be moved or removed without a search. */
+/** An item's number in a heap, by which it is moved or removed without a search. */
 export interface Slot {
-  position: number
+  ticket: number
 }
 
 /** Four children's orders lie in one line of the processor's cache, and the heap is half as deep as with two. */
 const CHILDREN = 4
 
-/** A heap with the lowest order on top. Orders are kept apart from the items, so comparing fetches no item. */
+/** A heap with the lowest order on top. It sorts numbers alone, since fetching each item that moves costs far more. */
 export class Heap<Item extends Slot> {
+  /** By ticket. Tickets run from 0 without a gap. */
   readonly items: Item[] = []
+  readonly #positions: number[] = []
+  /** By position. */
+  readonly #tickets: number[] = []
   readonly #orders: number[] = []
 
   get top(): Item | undefined {
-    return this.items[0]
+    return this.items[this.#tickets[0] ?? 0]
   }
 
   /** Infinity when the heap is empty. */
@@ -21,22 +25,31 @@ export class Heap<Item extends Slot> {
   }
 
   add(item: Item, order: number): void {
-    item.position = this.items.push(item) - 1
-    this.#orders.push(order)
+    item.ticket = this.items.push(item) - 1
+    this.#put(item.ticket, order, item.ticket)
     this.reorder(item, order)
   }
 
-  remove(item: Item): void {
-    const last = this.items.pop() as Item
+  remove({ ticket }: Item): void {
+    const last = this.#tickets.pop() as number
     const order = this.#orders.pop() as number
-    if (last === item) return
-    last.position = item.position
-    this.reorder(last, order)
+    if (last !== ticket) this.#sift(last, order, this.#positions[ticket] as number)
+    // The holder of the highest ticket takes over the free one.
+    const heir = this.items.pop() as Item
+    const position = this.#positions.pop() as number
+    if (ticket === this.items.length) return
+    heir.ticket = ticket
+    this.items[ticket] = heir
+    this.#put(ticket, this.#orders[position] as number, position)
   }
 
-  reorder(item: Item, order: number): void {
+  reorder({ ticket }: Item, order: number): void {
+    this.#sift(ticket, order, this.#positions[ticket] as number)
+  }
+
+  #sift(ticket: number, order: number, start: number): void {
     const orders = this.#orders
-    let { position } = item
+    let position = start
     while (position > 0) {
       const parent = Math.floor((position - 1) / CHILDREN)
       if ((orders[parent] as number) <= order) break
@@ -50,18 +63,18 @@ export class Heap<Item extends Slot> {
       if ((orders[least] as number) >= order) break
       position = this.#move(least, position)
     }
-    this.#put(item, order, position)
+    this.#put(ticket, order, position)
   }
 
   /** Gives the position that it left. */
   #move(from: number, to: number): number {
-    this.#put(this.items[from] as Item, this.#orders[from] as number, to)
+    this.#put(this.#tickets[from] as number, this.#orders[from] as number, to)
     return from
   }
 
-  #put(item: Item, order: number, position: number): void {
-    this.items[position] = item
+  #put(ticket: number, order: number, position: number): void {
+    this.#tickets[position] = ticket
     this.#orders[position] = order
-    item.position = position
+    this.#positions[ticket] = position
   }
 }

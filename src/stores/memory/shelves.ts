@@ -25,7 +25,7 @@ class MemoryShelf implements Shelf<Held>, Slot {
   /** It waits at the bottom of the queue until the next one comes. */
   newest: Held | undefined
   bytes = 0
-  position = 0
+  ticket = 0
 
   constructor(scope: string) {
     this.scope = scope
