@@ -10,6 +10,25 @@ export function andThen<T, U>(value: MaybePromise<T>, next: (value: T) => MaybeP
   return isPending(value) ? Promise.resolve(value).then(next) : next(value as T)
 }
 
+/** `andThen` for two values that are waited for together. */
+export function andThenBoth<A, B, U>(
+  a: MaybePromise<A>,
+  b: MaybePromise<B>,
+  next: (a: A, b: B) => MaybePromise<U>,
+): MaybePromise<U> {
+  return isPending(a) || isPending(b) ? Promise.all([a, b]).then((both) => next(...both)) : next(a, b)
+}
+
+/** `try` and `catch` around an `await`. It never throws: what `recover` throws is a rejection. */
+export function attempt<T>(work: () => MaybePromise<T>, recover: (error: unknown) => T): MaybePromise<T> {
+  try {
+    const result = work()
+    return isPending(result) ? Promise.resolve(result).catch(recover) : result
+  } catch (error) {
+    return Promise.reject(error).catch(recover)
+  }
+}
+
 export interface Deferred<T> {
   readonly promise: Promise<T>
   resolve(value: T): void

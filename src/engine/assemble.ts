@@ -96,7 +96,8 @@ function statusOf({ state }: Draft, trace: Trace): RunStatus {
 
 /** A version 7 UUID: it starts with the time, so the ledger's records sort by it. */
 function runId(host: Host, now: number): string {
-  const time = Math.floor(now).toString(16).padStart(12, '0')
+  // In small integers, which V8 writes in hexadecimal many times faster.
+  const hex = (shift: number) => (Math.floor(now / shift) & 0xffff).toString(16).padStart(4, '0')
   // Joined, since a template would leave a tree of a dozen strings in each entry.
-  return [time.slice(0, 8), time.slice(8), `7${host.id().slice(15)}`].join('-')
+  return [hex(2 ** 32) + hex(2 ** 16), hex(1), `7${host.id().slice(15)}`].join('-')
 }

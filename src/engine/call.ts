@@ -134,7 +134,7 @@ export class Call implements Asker {
   waited = false
   event: LookupEvent | undefined
   #cancellation: Cancellation | undefined
-  #unlink: (() => void)[] | undefined
+  #unlink: ((() => void) | undefined)[] | undefined
 
   constructor(engine: Engine, task: Task, { caller, context, tenant, parent }: Asker, options: LookupOptions) {
     this.engine = engine
@@ -181,14 +181,14 @@ export class Call implements Asker {
     const own = new Cancellation()
     const { signal, left } = this.options
     const sources = [signal && Cancellation.of(signal), left, this.parent?.cancellation]
-    this.#unlink = sources.flatMap((source) => source?.onCancel((reason) => own.cancel(reason)) ?? [])
+    this.#unlink = sources.map((source) => source?.onCancel((reason) => own.cancel(reason)))
     this.#cancellation = own
     return own
   }
 
   /** Lets go of the signal and the parent, which may live far longer. */
   unlink(): void {
-    if (this.#unlink) for (const unlink of this.#unlink) unlink()
+    if (this.#unlink) for (const unlink of this.#unlink) unlink?.()
   }
 
   serve(status: CacheStatus, entry: Entry, reason: Reason | undefined): void {

@@ -15,6 +15,7 @@ import { type Call, nextMoment } from './call.ts'
 import type { Entry } from './entry.ts'
 import { type Flight, flightsOn, type Outcome } from './flight.ts'
 import { LocalTier } from './local-tier.ts'
+import { ENTRY_PREFIX } from './shelf.ts'
 import type { Task } from './task.ts'
 import { Uses } from './uses.ts'
 
@@ -99,7 +100,7 @@ export class Engine {
     this.localTier = new LocalTier(entries.visibility === 'local' ? budget : Math.min(budget, LOCAL_TIER_BYTES))
     this.uses = new Uses(entries)
     this.beforeClose.push(() => this.uses.tell())
-    const stopWatching = entries.onDrop?.((_, name) => this.localTier.drop(name))
+    const stopWatching = entries.onDrop?.((_, name) => name.startsWith(ENTRY_PREFIX) && this.localTier.drop(name))
     if (stopWatching) this.beforeClose.push(stopWatching)
   }
 

@@ -1,37 +1,34 @@
 /** Finds what is stored under a call's key, and opens the call's scope. */
 
+import { andThen, andThenBoth, attempt, type MaybePromise } from '../base/maybe.ts'
 import { type Call, NO_CHANGES } from './call.ts'
 import { change } from './changes.ts'
 import type { Entry } from './entry.ts'
 import { openEntry, readSealed } from './shelf.ts'
 import { Vault } from './vault.ts'
 
-export function fetchStored(call: Call): Promise<void> | undefined {
+export function fetchStored(call: Call): MaybePromise<undefined> {
   if (call.engine.mode === 'off') return undefined
-  call.resident = call.known.resident(call.variant)
-  if (call.resident === undefined) return fetchByKey(call)
+  call.resident = call.known.resident(call.variant) ?? call.engine.localTier.get(call.address.entryName)
+  if (call.resident === undefined) return fetchFromStore(call)
   call.found = call.resident.entry
   return undefined
 }
 
-async function fetchByKey(call: Call): Promise<void> {
-  call.resident = call.engine.localTier.get(call.address.entryName)
-  if (call.resident === undefined) await fetchFromStore(call)
-  else call.found = call.resident.entry
-}
-
 /** Reads the entry store and the clock together. What was found before stays unless the store has another entry. */
-export async function fetchFromStore(call: Call): Promise<void> {
+export function fetchFromStore(call: Call): MaybePromise<undefined> {
   const name = call.address.entryName
-  const [sealed, vault] = await Promise.all([readSealed(call, name), openVault(call, false)])
-  if (sealed === undefined || vault === undefined) return
-  const entry = openEntry(vault.key, name, sealed, call.known)
-  if (typeof entry === 'string') {
-    if (call.found === undefined) call.changes = [change(entry === 'corrupt' ? 'corrupt' : 'clock_lost')]
-  } else if (supersedes(entry, call.found)) {
-    call.found = entry
-    call.changes = NO_CHANGES
-  }
+  return andThenBoth(readSealed(call, name), openVault(call, false), (sealed, vault) => {
+    if (sealed === undefined || vault === undefined) return undefined
+    const entry = openEntry(vault.key, name, sealed, call.known)
+    if (typeof entry === 'string') {
+      if (call.found === undefined) call.changes = [change(entry === 'corrupt' ? 'corrupt' : 'clock_lost')]
+    } else if (supersedes(entry, call.found)) {
+      call.found = entry
+      call.changes = NO_CHANGES
+    }
+    return undefined
+  })
 }
 
 /** A store that lags may still hold the predecessor of what this process has. */
@@ -41,17 +38,19 @@ function supersedes(entry: Entry, found: Entry | undefined): boolean {
 }
 
 /** Reads the clock and its key. When that fails, `call.bypass` says why. */
-export async function openVault(call: Call, create: boolean): Promise<Vault | undefined> {
+export function openVault(call: Call, create: boolean): MaybePromise<Vault | undefined> {
   if (call.bypass) return undefined
   const { engine, scope, epoch } = call
-  try {
-    call.vault = await (create ? Vault.openOrCreate(engine, scope, epoch) : Vault.open(engine, scope, epoch))
-  } catch (error) {
-    return loseAuthority(call, error)
+  const keep = (vault: Vault | undefined) => {
+    call.vault = vault
+    if (vault) noteClock(call, vault.clock)
+    else if (create || epoch !== undefined) call.bypass = 'clock_lost'
+    return vault
   }
-  if (call.vault) noteClock(call, call.vault.clock)
-  else if (create || epoch !== undefined) call.bypass = 'clock_lost'
-  return call.vault
+  return attempt(
+    () => andThen(create ? Vault.openOrCreate(engine, scope, epoch) : Vault.open(engine, scope, epoch), keep),
+    (error) => loseAuthority(call, error),
+  )
 }
 
 export function noteClock(call: Call, clock: Vault['clock']): void {

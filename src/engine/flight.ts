@@ -1,5 +1,5 @@
 import { Cancellation } from '../base/cancellation.ts'
-import { deferred } from '../base/maybe.ts'
+import { type Deferred, deferred } from '../base/maybe.ts'
 import type { Reason } from '../base/reasons.ts'
 import { DAY } from '../base/time.ts'
 import type { Stamp } from '../stores/types.ts'
@@ -65,13 +65,7 @@ export class Flight {
     }
     engine.running.add(this)
     engine.background.add(this.done)
-    const land = () => {
-      lastLanding = nextMoment()
-      this.#retire()
-      this.feed?.end()
-      engine.running.delete(this)
-    }
-    fly(this).finally(land).then(done.resolve, done.reject)
+    void this.#land(fly, done)
   }
 
   /** The stamp is the clock from before the user's code runs, so whatever it reads is at least that new. */
@@ -106,6 +100,18 @@ export class Flight {
   supersede(): void {
     this.superseded = true
     this.#retire()
+  }
+
+  async #land(fly: (flight: Flight) => Promise<Outcome>, done: Deferred<Outcome>): Promise<void> {
+    try {
+      done.resolve(await fly(this))
+    } catch (error) {
+      done.reject(error)
+    }
+    lastLanding = nextMoment()
+    this.#retire()
+    this.feed?.end()
+    this.call.engine.running.delete(this)
   }
 
   #retire(): void {

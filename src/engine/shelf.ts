@@ -2,10 +2,12 @@
  * Entries in the entry store and the local tier. Beside each entry lies a small pointer under its slot, which holds the
  * versions that the question was last answered under, so that a miss can say which of them changed.
  */
+import { andThen, andThenBoth, attempt, type MaybePromise } from '../base/maybe.ts'
 import type { VersionLabels } from '../base/provenance.ts'
 import type { Reason } from '../base/reasons.ts'
 import { DAY } from '../base/time.ts'
 import type { Address } from '../key/manifest.ts'
+import type { EntryWrite } from '../stores/types.ts'
 import type { SealingKey, Unopened } from '../tenancy/seal.ts'
 import { encode } from '../value/codec.ts'
 import type { Call } from './call.ts'
@@ -45,12 +47,11 @@ export function placeOf({ scope, task, known, variant, address }: Call): Place {
 }
 
 /** Gives nothing when the store fails. */
-export async function readSealed({ engine, scope, tenant }: Call, name: string): Promise<Uint8Array | undefined> {
-  try {
-    return await engine.store.entries.get(scope.id, name)
-  } catch (error) {
-    return engine.survive(error, 'entries', tenant)
-  }
+export function readSealed({ engine, scope, tenant }: Call, name: string): MaybePromise<Uint8Array | undefined> {
+  return attempt(
+    () => engine.store.entries.get(scope.id, name),
+    (error) => engine.survive(error, 'entries', tenant),
+  )
 }
 
 export function openEntry(key: SealingKey, name: string, sealed: Uint8Array, known?: KnownInput): Entry | Unopened {
@@ -63,44 +64,48 @@ export function recomputeCost({ provenance }: Entry): number {
 }
 
 /** Gives the reason when the entry was not stored. */
-export async function storeEntry(call: Call, vault: Vault, entry: Entry): Promise<Reason | undefined> {
-  const { engine, task, scope } = call
+export function storeEntry(call: Call, vault: Vault, entry: Entry): MaybePromise<Reason | undefined> {
+  const { engine, scope, address } = call
   const { entries } = engine.store
+  const [entryWrite, pointerWrite] = writesOf(call, vault.key, entry)
+  engine.uses.tell()
+  const unstored = attempt<Reason | undefined>(
+    () =>
+      andThenBoth(
+        entries.set(scope.id, address.entryName, entryWrite),
+        entries.set(scope.id, address.pointerName, pointerWrite),
+        (isStored) => (isStored ? undefined : 'too_large'),
+      ),
+    (error) => engine.survive(error, 'entries', call.tenant) ?? 'store_unavailable',
+  )
+  return andThen(unstored, (reason) => {
+    if (reason === undefined) engine.localTier.put(placeOf(call), entry)
+    return reason
+  })
+}
+
+function writesOf(call: Call, sealingKey: SealingKey, entry: Entry): [EntryWrite, EntryWrite] {
   const { key, versions, producedAt, expiresAt, access } = entry.provenance
   const { entryName, pointerName } = call.address
-  const retention = engine.retentionOf(scope)
-  const usefulFor = Math.min((expiresAt ?? Infinity) + task.staleFor - producedAt, retention)
+  const retention = call.engine.retentionOf(call.scope)
+  const usefulFor = Math.min((expiresAt ?? Infinity) + call.task.staleFor - producedAt, retention)
   const size = entry.size + call.known.size
   const cost = recomputeCost(entry)
   const dependencies = entry.dependencies.map(({ task, access }) => ({ task, access }))
   const pointer: Pointer = { key, versions, expiresAt, access, dependencies }
-  engine.uses.tell()
-  try {
-    const [stored] = await Promise.all([
-      entries.set(scope.id, entryName, {
-        bytes: sealerOf(vault.key, entryName, entry),
-        size,
-        cost,
-        lifetime: finite(usefulFor),
-      }),
-      entries.set(scope.id, pointerName, {
-        bytes: pointerSealerOf(vault.key, pointerName, pointer),
-        size: POINTER_BYTES,
-        cost: (cost * POINTER_WORTH * POINTER_BYTES) / size,
-        lifetime: finite(Math.min(usefulFor + DAY, retention)),
-      }),
-    ])
-    if (!stored) return 'too_large'
-  } catch (error) {
-    engine.survive(error, 'entries', call.tenant)
-    return 'store_unavailable'
-  }
-  engine.localTier.put(placeOf(call), entry)
-  return undefined
+  return [
+    { bytes: sealerOf(sealingKey, entryName, entry), size, cost, lifetime: finite(usefulFor) },
+    {
+      bytes: pointerSealerOf(sealingKey, pointerName, pointer),
+      size: POINTER_BYTES,
+      cost: (cost * POINTER_WORTH * POINTER_BYTES) / size,
+      lifetime: finite(Math.min(usefulFor + DAY, retention)),
+    },
+  ]
 }
 
 export const finite = (milliseconds: number) => (milliseconds === Infinity ? undefined : Math.ceil(milliseconds))
 
-// Made apart from `storeEntry`: a store may keep these functions, and they must not keep the call and its context.
+// Made apart from `writesOf`: a store may keep these functions, and they must not keep the call and its context.
 const sealerOf = (key: SealingKey, name: string, entry: Entry) => () => key.seal(name, ...encodeEntry(entry))
 const pointerSealerOf = (key: SealingKey, name: string, pointer: Pointer) => () => key.seal(name, encode(pointer))

@@ -1,4 +1,5 @@
 import { SameworldError } from '../base/errors.ts'
+import { andThen, type MaybePromise } from '../base/maybe.ts'
 import type { Clock, SwapOptions } from '../stores/types.ts'
 import type { Scope } from '../tenancy/scope.ts'
 import type { SealingKey, Unopened } from '../tenancy/seal.ts'
@@ -23,11 +24,11 @@ export class Vault {
   }
 
   /** `undefined` when the scope has no clock or, given an epoch, no longer has that one. */
-  static async open(engine: Engine, scope: Scope, epoch?: string): Promise<Vault | undefined> {
-    const clock = await engine.store.authority.clock(scope.id, NO_NAMES)
-    if (clock === undefined || (epoch !== undefined && clock.epoch !== epoch)) return undefined
-    const key = await engine.keyring.keyOf(scope, clock.epoch)
-    return key && new Vault(engine, scope, clock, key)
+  static open(engine: Engine, scope: Scope, epoch?: string): MaybePromise<Vault | undefined> {
+    return andThen(engine.store.authority.clock(scope.id, NO_NAMES), (clock) => {
+      if (clock === undefined || (epoch !== undefined && clock.epoch !== epoch)) return undefined
+      return andThen(engine.keyring.keyOf(scope, clock.epoch), (key) => key && new Vault(engine, scope, clock, key))
+    })
   }
 
   /** Work that began under an epoch gives it, so that it cannot bring an erased tenant back. */
