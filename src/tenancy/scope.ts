@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache'
 import { hashValue } from '../key/encode.ts'
+import { detach } from '../value/text.ts'
 
 /** What one clock and one key cover: a tenant, the shared entries, or the cache's own records. */
 export interface Scope {
@@ -21,7 +22,8 @@ export class Scopes {
     if (this.#last.tenant === tenant) return this.#last
     let scope = this.#recent.get(tenant)
     if (scope === undefined) {
-      scope = { id: hashValue(tenant).slice(0, 32), tenant }
+      // In one piece, since a store reads it letter by letter on every hit.
+      scope = { id: detach(hashValue(tenant).slice(0, 32)), tenant }
       this.#recent.set(tenant, scope)
     }
     this.#last = scope
