@@ -1,6 +1,6 @@
 /** An artifact's bytes as sealed parts of a fixed size, so that one of any size moves in little memory. */
 import { Buffer } from 'node:buffer'
-import { createHash } from 'node:crypto'
+import type { Hash } from 'node:crypto'
 import { SameworldError } from '../base/errors.ts'
 import { ARTIFACT_PREFIX, type ArtifactRecord, partName } from '../engine/catalog.ts'
 import type { Vault } from '../engine/vault.ts'
@@ -8,25 +8,29 @@ import type { ArtifactStore } from '../stores/types.ts'
 
 const PART_BYTES = 4 * 2 ** 20
 
-export type Pieces = Iterable<unknown> | AsyncIterable<unknown>
+export type Pieces = AsyncIterable<unknown>
 
 export interface Upload extends Pick<ArtifactRecord, 'object' | 'parts'> {
-  readonly sha256: string
   readonly size: number
 }
 
 /** When an object's upload began, from its name or a part's. `gc` spares recent ones that have no record yet. */
 export const uploadedAt = (name: string): number => Number.parseInt(name, 36)
 
-export async function upload(vault: Vault, store: ArtifactStore, pieces: Pieces): Promise<Upload> {
+/** `hash` is given the bytes, for a caller that does not know their digest yet. */
+export async function upload(
+  vault: Vault,
+  store: ArtifactStore,
+  content: Uint8Array | Pieces,
+  hash?: Hash,
+): Promise<Upload> {
   const object = `${Math.floor(vault.clock.now).toString(36)}-${vault.engine.host.id()}`
-  const hash = createHash('sha256')
   let parts = 0
   let size = 0
   try {
-    for await (const part of inParts(pieces)) {
+    for await (const part of content instanceof Uint8Array ? slicesOf(content) : inParts(content)) {
       const name = partName(object, parts++)
-      hash.update(part)
+      hash?.update(part)
       size += part.length
       await store.put(vault.scope.id, name, vault.key.seal(name, part))
     }
@@ -34,7 +38,11 @@ export async function upload(vault: Vault, store: ArtifactStore, pieces: Pieces)
     await discard(vault, store, { object, parts })
     throw error
   }
-  return { object, parts, size, sha256: hash.digest('hex') }
+  return { object, parts, size }
+}
+
+function* slicesOf(bytes: Uint8Array): Generator<Uint8Array> {
+  for (let from = 0; from < bytes.length; from += PART_BYTES) yield bytes.subarray(from, from + PART_BYTES)
 }
 
 /** Each part is valid only until the next is asked for. */

@@ -1,4 +1,5 @@
 import { Buffer } from 'node:buffer'
+import { createHash } from 'node:crypto'
 import { SameworldError } from '../base/errors.ts'
 import type { ArtifactEvent } from '../base/events.ts'
 import { checkOption, checkOptions } from '../base/options.ts'
@@ -190,13 +191,15 @@ async function put(engine: Engine, asking: Access, data: RawData, options: PutOp
   const vault = await Vault.openOrCreate(engine, scope, asker.parent?.call.epoch)
   if (vault === undefined) throw erasedError()
 
+  let ref: ArtifactRef | undefined
   if (content instanceof Buffer) {
-    const ref = refOf(scope, { sha256: sha256(content), size: content.length, access }, about)
+    ref = refOf(scope, { sha256: sha256(content), size: content.length, access }, about)
     const record = await keepArtifact(vault, ref.id, vault.clock.now)
     if (record && !record.damaged) return { vault, record, ref, cache: 'hit' }
   }
-  const uploaded = await upload(vault, store, content instanceof Buffer ? [content] : content)
-  const ref = refOf(scope, { ...uploaded, access }, about)
+  const hash = createHash('sha256')
+  const uploaded = await upload(vault, store, content, ref ? undefined : hash)
+  ref ??= refOf(scope, { sha256: hash.digest('hex'), size: uploaded.size, access }, about)
   const kept = keptFromNow(vault, vault.clock.now)
   const own: ArtifactRecord = { ref, object: uploaded.object, parts: uploaded.parts, ...kept }
   let replaced: ArtifactRecord | undefined
