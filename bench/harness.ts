@@ -16,7 +16,9 @@ export interface Case<I> {
   concurrency?: number
   /** Inputs made at a time. Default 100, or four for each concurrent operation. */
   batch?: number
-  /** Default 7, after one round of warming up. */
+  /** Untimed operations that each contender does first: a count, so that a slow machine warms up as far as a fast one. */
+  warmUp?: number
+  /** Default 7, after one untimed round. */
   rounds?: number
   /** Timed milliseconds for each contender in each round; one batch at least. Default 50. */
   roundMs?: number
@@ -38,7 +40,7 @@ export function median(values: number[]): number {
 
 /** Times the contenders in turn, round after round, so that a disturbance falls on all alike. */
 export async function measure<I>(job: Case<I>): Promise<Measurement> {
-  const { concurrency = 1, batch = Math.max(100, 4 * concurrency), rounds = 7, roundMs = 50 } = job
+  const { concurrency = 1, batch = Math.max(100, 4 * concurrency), warmUp = 0, rounds = 7, roundMs = 50 } = job
   const lanes = job.contenders.map((contender) => ({ contender, made: 0, rates: [] as number[] }))
   for (let round = 0; round <= rounds; round++) {
     for (const lane of round % 2 ? lanes : lanes.toReversed()) {
@@ -48,7 +50,7 @@ export async function measure<I>(job: Case<I>): Promise<Measurement> {
         const inputs = Array.from({ length: batch }, () => job.input(lane.made++))
         elapsed += await time(lane.contender, inputs, concurrency)
         operations += batch
-      } while (elapsed < roundMs)
+      } while (elapsed < roundMs || lane.made < warmUp)
       if (round > 0) lane.rates.push((operations / elapsed) * 1000)
       // Lets timers and I/O run, which a chain of settled promises never does.
       await new Promise(setImmediate)

@@ -88,10 +88,10 @@ async function compare(workload: Workload): Promise<Measurement[]> {
   const measurements: Measurement[] = []
   for (const [how, account] of Object.entries({ 'credentials read each call': undefined, 'account named': 'main' })) {
     const contenders = [await filled('sameworld', workload, ours(account)), { name: 'by hand', run: best.run }]
-    // By count rather than by time, so that a busy machine warms up as far as an idle one.
-    await measure({ name: 'warm-up', input, contenders, batch: 200, rounds: 40, roundMs: 1 })
     const name = `${workload.name}, ${how}`
-    measurements.push(await measure({ name, input, contenders, target: 2, batch: 20, rounds: 11, roundMs: 25 }))
+    measurements.push(
+      await measure({ name, input, contenders, target: 2, batch: 20, warmUp: 8000, rounds: 11, roundMs: 25 }),
+    )
   }
   return measurements
 }

@@ -77,9 +77,10 @@ const persistent: Contender<ChatRequest>[] = [
 for (const { run } of [...warm, ...persistent]) for (let index = 0; index < count; index++) await run(input(index))
 filling = false
 
-report('Warm hits on disk()', [await measure({ name: '4 KB', input, contenders: warm, target: 2, rounds: 11 })])
+const job = { name: '4 KB', input, rounds: 11 }
+report('Warm hits on disk()', [await measure({ ...job, contenders: warm, target: 2, warmUp: 20 * count })])
 report('Hits read from disk', [
-  await measure({ name: '4 KB', input, contenders: [oursCold(), ...persistent], target: 4, rounds: 9, roundMs: 100 }),
+  await measure({ ...job, contenders: [oursCold(), ...persistent], target: 4, warmUp: 5 * count, roundMs: 250 }),
 ])
 
 await Promise.all([...caches.map((cache) => cache.close()), bento.disconnectAll()])

@@ -73,9 +73,8 @@ async function compare(workload: Workload, target: number): Promise<Measurement>
     chosen.push(`${name}: ${best.name}`)
   }
   console.log(`Fastest keys, ${workload.name}. ${chosen.join('; ')}`)
-  // Choosing keys has warmed up the peers alone.
-  await measure({ name: 'warm-up', input, contenders, batch: 20, rounds: 1, roundMs: 80 })
-  return measure({ name: workload.name, input, contenders, target, batch: 20, rounds: 21, roundMs: 25 })
+  const warmUp = 20 * workload.bodies.length
+  return measure({ name: workload.name, input, contenders, target, batch: 20, warmUp, rounds: 21, roundMs: 25 })
 }
 
 report('Hits in memory', [
