@@ -70,7 +70,10 @@ async function computeTogether(group: readonly Queued[]): Promise<void> {
   }
   const inputs = flights.map((flight) => copy(flight.call.known.input))
   const returned = await frame.execute((run) => call.task.computeMany?.(inputs, run))
-  for (const [index, { resolve }] of group.entries()) resolve(shareOf(returned, index, group.length, call.task.name))
+  for (const [index, { flight, resolve }] of group.entries()) {
+    flight.frame = frame.shareOf(index)
+    resolve(shareOf(returned, index, group.length, call.task.name))
+  }
 }
 
 function shareOf(returned: Returned, index: number, count: number, task: string): Returned {

@@ -21,6 +21,8 @@ export class Frame {
   /** The computations that its nested calls wait for, each with the number of them. */
   readonly waitsFor = new Map<Flight, number>()
   durationMs = 0
+  /** In a batch, by input: the entities that the others do not rest on. */
+  #ownEntities: string[][] | undefined
 
   constructor(call: Call, keys: readonly string[], cancellation: Cancellation, trace = new Trace()) {
     this.call = call
@@ -57,6 +59,24 @@ export class Frame {
         fail(error)
       }
     })
+  }
+
+  dependInputOn(index: number, entity: string): void {
+    // A frame for one key may not be a batch's, and then nobody asks for its share.
+    if (this.keys.length <= 1) this.trace.dependOn(entity)
+    else {
+      this.#ownEntities ??= this.keys.map(() => [])
+      this.#ownEntities[index]?.push(entity)
+    }
+  }
+
+  /** A finished batch, as one of its inputs sees it. */
+  shareOf(index: number): Frame {
+    const own = this.#ownEntities?.[index]
+    if (!own?.length) return this
+    const share = new Frame(this.call, this.keys, this.cancellation, this.trace.with(own))
+    share.durationMs = this.durationMs
+    return share
   }
 
   /**

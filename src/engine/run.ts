@@ -59,6 +59,16 @@ export class Run<Versions = unknown, Seen = unknown, Context = unknown, Live = u
     for (const entity of entities) this.#frame.trace.dependOn(entity)
   }
 
+  /** As `dependsOn`, in `computeMany`, for the result of `inputs[index]` alone. */
+  readonly inputDependsOn = (index: number, ...entities: string[]): void => {
+    // A decision's `live` runs before there is a key.
+    const count = this.#frame.keys.length || 1
+    const isIndex = Number.isInteger(index) && index >= 0 && index < count
+    checkOption(isIndex, 'The index given to run.inputDependsOn', `an input's place in this group, 0 to ${count - 1}`)
+    checkLabels(entities, 'The entities given to run.inputDependsOn')
+    for (const entity of entities) this.#frame.dependInputOn(index, entity)
+  }
+
   /** Names access labels that `authorize` must grant to anyone who gets this result. */
   readonly requires = (...access: string[]): void => {
     checkLabels(access, 'The labels given to run.requires')

@@ -25,6 +25,48 @@ export const fresh: Cases = {
     }
   },
 
+  async "an input's own entity ends its result and its parents, and no other in the batch"(w) {
+    const computeMany = (ids, run) => {
+      run.dependsOn('index')
+      for (const [index, id] of ids.entries()) if (id !== 'plain') run.inputDependsOn(index, `doc:${id}`, 'some')
+      return ids
+    }
+    const embed = w.cache.derived('embed', { versions: { code: 1 }, computeMany })
+    const parent = w.task((id, run) => embed(run, id))
+    const states = async () => [...(await embed.lookupMany(w.a, ['a', 'b', 'plain'])), await parent.lookup(w.a, 'b')]
+    assert.deepEqual(
+      (await states()).map(({ provenance }) => provenance.entities.join()),
+      ['index,doc:a,some', 'index,doc:b,some', 'index', 'index,doc:b,some'],
+    )
+    for (const [entity, expected] of [
+      ['doc:a', 'miss hit hit hit'],
+      ['doc:a', 'miss hit hit hit'],
+      ['doc:b', 'hit miss hit miss'],
+      ['some', 'miss miss hit miss'],
+      ['index', 'miss miss miss miss'],
+    ]) {
+      await w.cache.invalidate(w.a, { entity })
+      assert.equal((await states()).map((result) => result.cache).join(' '), expected)
+    }
+  },
+
+  async "an input's own entity that is invalidated during the batch keeps that result from being stored"(w) {
+    const held = hold()
+    const computeMany = async (ids, run) => {
+      await held.pass()
+      for (const [index, id] of ids.entries()) run.inputDependsOn(index, `doc:${id}`)
+      return ids
+    }
+    const embed = w.cache.derived('embed', { versions: { code: 1 }, computeMany })
+    const first = embed.lookupMany(w.a, ['a', 'b'])
+    await held.reached
+    await w.cache.invalidate(w.a, { entity: 'doc:b' })
+    held.release()
+    is((await first)[1], 'miss', { reason: 'invalidated' })
+    const again = await embed.lookupMany(w.a, ['a', 'b'])
+    assert.equal(again.map((result) => result.cache).join(' '), 'hit miss')
+  },
+
   async "another process's invalidation reaches a warm local tier"(w) {
     const task = w.task(counting)
     await task(w.a, 1)

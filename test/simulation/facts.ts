@@ -33,8 +33,8 @@ export interface Computation {
   /** Equal for computations that answer the same question. */
   readonly question: string
   readonly entity: string | undefined
-  /** Those of the same batch, itself included. They share one `run`, so the cache gives each the entities of all. */
-  readonly batch: readonly Computation[]
+  /** Those of the same batch, itself included, where they name their entities for all. */
+  readonly batch: readonly Computation[] | undefined
   readonly started: Moment
   /** What it has rested on so far, and what each of its chunks rested on. */
   rests: Basis

@@ -91,7 +91,7 @@ class Work {
         policy,
         question: `${task.name} ${input} ${tenant} ${principal} ${who?.sample} ${version} ${tuning} ${policy}`,
         entity: task.entity && `e${input % 2}`,
-        batch: this.#own,
+        batch: task.perInput ? undefined : this.#own,
         started: model.now(),
         rests: { computations: [], rights: [task.name] },
         chunks: [],
@@ -104,7 +104,10 @@ class Work {
   }
 
   declare(when: 'early' | 'late'): void {
-    if (this.#task.entity === when) for (const { entity } of this.#own) this.#run.dependsOn(entity)
+    for (const [index, { entity }] of this.#task.entity === when ? this.#own.entries() : []) {
+      if (this.#task.perInput) this.#run.inputDependsOn(index, entity)
+      else this.#run.dependsOn(entity)
+    }
     if (this.#task.label !== when) return
     this.#run.requires('secret')
     this.#restOn({ rights: ['secret'] })

@@ -130,6 +130,6 @@ function isVisible({ visibility }: World, { place, ended }: Computation, again: 
 
 function isSpent(model: Model, { ended, rests }: Computation, again: Computation): boolean {
   if (ended === undefined || rests.flaw) return true
-  const named = rests.computations.flatMap(({ batch }) => batch)
+  const named = rests.computations.flatMap((computation) => computation.batch ?? computation)
   return model.invalidations.some(({ issued, names }) => issued < again.started && named.some(names))
 }

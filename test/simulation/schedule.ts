@@ -17,6 +17,8 @@ export interface TaskPlan {
   /** A decision's `live` calls the children too. */
   liveNests?: boolean
   entity?: 'early' | 'late'
+  /** Each input's entity is named for that input alone. */
+  perInput?: boolean
   label?: 'early' | 'late'
   raw?: boolean
   /** It never pauses. */

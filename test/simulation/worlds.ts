@@ -45,6 +45,7 @@ function generateTasks(random: Random): TaskPlan[] {
       if (children.length > 1) maybe(0.5, 'parallel', true)
     }
     maybe(0.75, 'entity', random.pick(['early', 'late']))
+    if (kind === 'batch') maybe(0.5, 'perInput', true)
     maybe(labelled, 'label', random.pick(['early', 'late']))
     maybe(0.2, 'quick', true)
     maybe(children.some((child) => child.varyBy) ? 1 : varied, 'varyBy', true)
