@@ -23,7 +23,7 @@ function pair(copies = false, maxItems = 10_000) {
 }
 
 type Run<I> = Contender<I>['run']
-type Job<I> = { input(index: number): I; distinct?: number; target?: number; batch?: number }
+type Job<I> = { input(index: number): I; distinct?: number; target?: number; batch?: number; warmUp?: number }
 
 /** Fills both with the job's `distinct` inputs, then times them. */
 async function race<I>(name: string, { distinct = 0, ...job }: Job<I>, ours: Run<I>, peer: Run<I>) {
@@ -32,8 +32,9 @@ async function race<I>(name: string, { distinct = 0, ...job }: Job<I>, ours: Run
     { name: 'sameworld', run: ours },
     { name: 'bentocache', run: peer },
   ]
-  await measure({ name, contenders, batch: 20, ...job, rounds: 2, roundMs: 100 })
-  return measure({ name, contenders, batch: 20, ...job })
+  const warmUp = Math.min(Math.max(5 * distinct, 200), 300_000)
+  // Rounds are long enough to hold several collections of garbage.
+  return measure({ name, contenders, batch: 20, warmUp, rounds: 11, roundMs: 150, ...job })
 }
 
 function miss(size: number, label: string, copies: boolean): Promise<Measurement> {
@@ -45,7 +46,7 @@ function miss(size: number, label: string, copies: boolean): Promise<Measurement
   return race(
     `miss, ${label}${copies ? '' : ', peer not copying'}`,
     // Filled until both evict, as in a process that has run for a while.
-    { input, distinct: Math.ceil(2 ** 28 / (size + 8192)), ...(size >= 4096 && { target: 1 }) },
+    { input, distinct: Math.ceil(2 ** 28 / (size + 8192)), warmUp: 0, ...(size >= 4096 && { target: 1 }) },
     (request) => chat(caller, request),
     (request) => bento.getOrSet({ key: keyOf(request), factory: respond }),
   )
