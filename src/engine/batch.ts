@@ -71,7 +71,7 @@ async function computeTogether(group: readonly Queued[]): Promise<void> {
   const inputs = flights.map((flight) => copy(flight.call.known.input))
   const returned = await frame.execute((run) => call.task.computeMany?.(inputs, run))
   for (const [index, { flight, resolve }] of group.entries()) {
-    flight.frame = frame.shareOf(index)
+    flight.frame = frame.shareOf(flight.call.address.key)
     resolve(shareOf(returned, index, group.length, call.task.name))
   }
 }

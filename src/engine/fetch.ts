@@ -10,9 +10,10 @@ import { Vault } from './vault.ts'
 export function fetchStored(call: Call): MaybePromise<undefined> {
   if (call.engine.mode === 'off') return undefined
   call.resident = call.known.resident(call.variant) ?? call.engine.localTier.get(call.address.entryName)
-  if (call.resident === undefined) return fetchFromStore(call)
-  call.found = call.resident.entry
-  return undefined
+  call.found = call.resident?.entry
+  if (call.found) return undefined
+  // A miss always takes a turn, so that a caller who aborts at once starts no work.
+  return fetchFromStore(call) ?? (call.found ? undefined : Promise.resolve(undefined))
 }
 
 /** Reads the entry store and the clock together. What was found before stays unless the store has another entry. */

@@ -21,8 +21,8 @@ export class Frame {
   /** The computations that its nested calls wait for, each with the number of them. */
   readonly waitsFor = new Map<Flight, number>()
   durationMs = 0
-  /** In a batch, by input: the entities that the others do not rest on. */
-  #ownEntities: string[][] | undefined
+  /** In a batch, by key: the entities that the others do not rest on. */
+  #ownEntities: Map<string, string[]> | undefined
 
   constructor(call: Call, keys: readonly string[], cancellation: Cancellation, trace = new Trace()) {
     this.call = call
@@ -65,15 +65,18 @@ export class Frame {
     // A frame for one key may not be a batch's, and then nobody asks for its share.
     if (this.keys.length <= 1) this.trace.dependOn(entity)
     else {
-      this.#ownEntities ??= this.keys.map(() => [])
-      this.#ownEntities[index]?.push(entity)
+      const key = this.keys[index] as string
+      this.#ownEntities ??= new Map()
+      const own = this.#ownEntities.get(key) ?? []
+      own.push(entity)
+      this.#ownEntities.set(key, own)
     }
   }
 
-  /** A finished batch, as one of its inputs sees it. */
-  shareOf(index: number): Frame {
-    const own = this.#ownEntities?.[index]
-    if (!own?.length) return this
+  /** A batch so far, as one of its keys sees it. */
+  shareOf(key: string): Frame {
+    const own = this.#ownEntities?.get(key)
+    if (own === undefined) return this
     const share = new Frame(this.call, this.keys, this.cancellation, this.trace.with(own))
     share.durationMs = this.durationMs
     return share

@@ -116,7 +116,7 @@ export class Trace {
     this.#closed = true
   }
 
-  /** A copy of a closed trace that rests on these entities too. It shares the lists that they leave alone. */
+  /** A closed copy that rests on these entities too. It shares the lists that they leave alone. */
   with(entities: readonly string[]): Trace {
     const wider = Object.assign(new Trace(), this, { names: new Set(this.names), entities: new Set(this.entities) })
     for (const entity of entities) wider.dependOn(entity)
