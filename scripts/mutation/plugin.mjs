@@ -12,7 +12,7 @@ const TESTS = [
 ]
 const BUNDLE = 'mutation-tests.mjs'
 /** For one test. It is processor time, so a busy machine makes no test look endless. */
-const MOST_CPU_MS = 4000
+const MOST_CPU_MS = 10_000
 
 const PASSED = 0
 

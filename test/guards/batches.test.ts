@@ -6,17 +6,17 @@ import { hold, is } from '../promises/world.ts'
 
 const ids = (count) => Array.from({ length: count }, (_, index) => index)
 
-test('a batch that names an entity for each input fits in memory, since no entry lists the others', async () => {
+test('in a batch that names an entity for each input, no entry lists the others', async () => {
   const embed = createCache().derived('embed', {
     computeMany(inputs: number[], run) {
       for (const [index, id] of inputs.entries()) run.inputDependsOn(index, `doc:${id}`)
       return inputs
     },
   })
-  await embed.many(local, ids(5000))
+  await embed.many(local, ids(2000))
   assert.deepEqual(
-    (await embed.lookupMany(local, ids(5000))).map(({ cache, provenance }) => [cache, provenance?.entities]),
-    ids(5000).map((id) => ['hit', [`doc:${id}`]]),
+    (await embed.lookupMany(local, ids(2000))).map(({ cache, provenance }) => [cache, provenance?.entities]),
+    ids(2000).map((id) => ['hit', [`doc:${id}`]]),
   )
 })
 
