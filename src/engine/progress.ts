@@ -12,8 +12,8 @@ export function namesOf(call: Call, trace: Trace): string[] {
 /** Whether a running computation is already known to be invalid. `false` proves nothing: it may name more yet. */
 export async function isOutdated({ call, frame, stamp }: Flight): Promise<boolean> {
   if (frame === undefined || stamp === undefined) return false
-  const { trace } = frame.shareOf(call.address.key)
   try {
+    const { trace } = frame.shareOf(call.address.key)
     const clock = await call.engine.store.authority.clock(call.scope.id, namesOf(call, trace), stamp)
     return clock === undefined || outdatedBy(clock, stamp, trace.entities.size > 0) !== undefined
   } catch {

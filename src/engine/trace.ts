@@ -116,11 +116,10 @@ export class Trace {
     this.#closed = true
   }
 
-  /** A closed copy that rests on these entities too. It shares the lists that they leave alone. */
+  /** A copy for reading, which rests on these entities too. It shares the lists that they leave alone. */
   with(entities: readonly string[]): Trace {
     const wider = Object.assign(new Trace(), this, { names: new Set(this.names), entities: new Set(this.entities) })
     for (const entity of entities) wider.dependOn(entity)
-    wider.#closed = true
     return wider
   }
 

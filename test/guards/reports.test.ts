@@ -1,6 +1,6 @@
 // What hosts and listeners are told.
 import assert from 'node:assert/strict'
-import { unavailable } from 'sameworld'
+import { createCache, local, unavailable } from 'sameworld'
 import { test } from 'vitest'
 import { engineOf } from '../../src/cache.ts'
 import { hold, is } from '../promises/world.ts'
@@ -135,4 +135,13 @@ test('a computation that has landed is not aborted, and takes no more names', as
   flight.abandon(new Error('late'))
   flight.frame.trace.addNames(['late'])
   assert.deepEqual([flight.cancellation.cancelled, flight.frame.trace.names.size], [false, 0])
+})
+
+test("a run's id is a version 7 UUID that starts with the time at which it was produced", async () => {
+  const { provenance } = await createCache()
+    .derived('task', { compute: (n: number) => n })
+    .lookup(local, 1)
+  const { id, producedAt } = provenance as any
+  assert.match(id, /^[\da-f]{8}-[\da-f]{4}-7[\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}$/)
+  assert.equal(Number.parseInt(id.slice(0, 13).replace('-', ''), 16), producedAt)
 })

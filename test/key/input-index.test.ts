@@ -3,6 +3,7 @@ import { expect, test } from 'vitest'
 import { chatRequests, growingConversations, templatedPrompts } from '../../bench/workloads.ts'
 import { hashValue } from '../../src/key/encode.ts'
 import { InputIndex } from '../../src/key/input-index.ts'
+import { ask } from '../../src/key/probe.ts'
 import { capture } from '../../src/value/capture.ts'
 import { family, portrait, seeded } from '../value/arbitraries.ts'
 
@@ -43,6 +44,20 @@ test('it agrees with a list under adding and removing', () => {
   })
   fc.assert(property, seeded(600))
   expect(found.byHashAlone).toBeLessThan(found.directly / 500)
+})
+
+test('two texts that a probe cannot tell apart displace neither each other nor a neighbour', () => {
+  const probe = { path: [], asks: 'outline' as const, position: 0 }
+  const textOf = (first: string, i: number) => first + hashValue(i).slice(0, 11)
+  const byAnswer = new Map(Array.from({ length: 2 ** 15 }, (_, i) => textOf('a', i)).map((a) => [ask(probe, a), a]))
+  let i = 0
+  while (!byAnswer.has(ask(probe, textOf('b', i)))) i++
+  const texts = ['neighbour', byAnswer.get(ask(probe, textOf('b', i))), textOf('b', i)]
+  const { index, items } = indexOf(texts)
+  expect(texts.map((text) => index.find(text))).toEqual([items[0], items[1], undefined])
+  expect(index.byHash(items[2].inputHash)).toBe(items[2])
+  index.remove(items[2])
+  expect(index.find(texts[1])).toBe(items[1])
 })
 
 const parsed = (bodies: string[]) => bodies.map((body) => JSON.parse(body))
